@@ -1,0 +1,133 @@
+"""A client for the a3s server.
+
+async with connect(spawn(), Listener()) as agent:
+    print((await agent.send("Explain this project"))["text"])
+"""
+
+import os
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio
+
+from a3s_acp import __version__
+from a3s_acp.codec import Json
+from a3s_acp.jsonrpc import Peer
+from a3s_acp.messages import PROTOCOL_VERSION, Block, SendResult
+from a3s_acp.pipes import LinePipe
+from a3s_acp.views import View
+
+_EXIT_SECONDS = 10
+
+
+class Listener:
+    """Override what you need. As it is, it shows nothing and has nobody to ask."""
+
+    attended = False
+
+    def capabilities(self) -> Json:
+        return {
+            "session": {"notices": {}},
+            **({"elicitation": {"form": {}}} if self.attended else {}),
+            "_meta": {"terminal_output": True, "a3s": {"unattended": not self.attended}},
+        }
+
+    def on_update(self, params: Json) -> None:
+        """A `session/update` notification."""
+
+    async def on_permission(self, params: Json) -> Json:
+        """A `session/request_permission` request; only sent if `attended`."""
+        return {"outcome": {"outcome": "cancelled"}}
+
+    async def on_question(self, params: Json) -> Json:
+        """An `elicitation/create` request; only sent if `attended`."""
+        return {"action": "cancel"}
+
+
+class Agent:
+    """Failures are raised as `RpcError`."""
+
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+
+    async def request(self, method: str, **params: object) -> Any:
+        return await self._peer.request(method, {k: v for k, v in params.items() if v is not None})
+
+    async def new_session(self, cwd: str) -> Json:
+        session: Json = await self.request("session/new", cwd=cwd, mcpServers=[])
+        return session
+
+    async def open_session(self, session_id: str, cwd: str, *, replay: bool) -> Json:
+        method = "session/load" if replay else "session/resume"
+        opened = await self.request(method, sessionId=session_id, cwd=cwd, mcpServers=[])
+        return {"sessionId": session_id, **opened}
+
+    async def sessions(self, cwd: str | None = None) -> AsyncIterator[Json]:
+        """Saved sessions, newest first."""
+        cursor = None
+        while True:
+            page = await self.request("session/list", cwd=cwd, cursor=cursor)
+            for session in page["sessions"]:
+                yield session
+            if not (cursor := page.get("nextCursor")):
+                return
+
+    async def send(
+        self,
+        prompt: str | list[Block],
+        session_id: str | None = None,
+        output_schema: Json | None = None,
+    ) -> SendResult:
+        result: SendResult = await self.request(
+            "session/send", prompt=prompt, sessionId=session_id, outputSchema=output_schema
+        )
+        return result
+
+    async def command(self, words: list[str], session_id: str | None = None) -> View:
+        view: View = (await self.request("_a3s/command", words=words, sessionId=session_id))["view"]
+        return view
+
+    def cancel(self, session_id: str) -> None:
+        self._peer.notify("session/cancel", {"sessionId": session_id})
+
+
+@asynccontextmanager
+async def connect(server: subprocess.Popen[bytes], listener: Listener) -> AsyncIterator[Agent]:
+    """Initialize a server from `launch.spawn`, and on leaving, see that it exits."""
+    assert server.stdin and server.stdout
+    with server.stdin:
+        pipe = LinePipe(server.stdout.fileno(), os.dup(server.stdin.fileno()))
+    handlers = {
+        "session/update": listener.on_update,
+        "session/request_permission": listener.on_permission,
+        "elicitation/create": listener.on_question,
+    }
+    peer = Peer(pipe, handlers)
+    failure = None
+    try:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(peer.serve)
+            agent = Agent(peer)
+            try:
+                await agent.request(
+                    "initialize",
+                    protocolVersion=PROTOCOL_VERSION,
+                    clientCapabilities=listener.capabilities(),
+                    clientInfo={"name": "a3s_acp", "version": __version__},
+                )
+                yield agent
+            except Exception as error:
+                failure = error  # raised below, so that it is not wrapped in a group
+            tasks.cancel_scope.cancel()
+    finally:
+        pipe.close_output()
+        server.stdout.close()
+        with anyio.CancelScope(shield=True), anyio.move_on_after(_EXIT_SECONDS):
+            while server.poll() is None:
+                await anyio.sleep(0.002)
+        server.kill()
+        server.wait()
+    if failure:
+        raise failure

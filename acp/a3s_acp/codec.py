@@ -1,0 +1,42 @@
+"""JSON in and out. What leaves here is always valid Unicode."""
+
+import json
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
+Json = dict[str, Any]
+
+
+def valid_unicode(text: str) -> str:
+    """Join surrogate pairs, and replace halves that stand alone."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def dumps(value: object) -> bytes:
+    try:
+        return to_json(value, inf_nan_mode="null")
+    except PydanticSerializationError:
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+        return valid_unicode(text).encode()
+
+
+def loads_fragment(data: bytes | str) -> Any:
+    """Parse JSON whose strings may begin or end inside a surrogate pair, as deltas do."""
+    try:
+        return from_json(data)
+    except ValueError:
+        return json.loads(data)
+
+
+def loads(data: bytes | str) -> Any:
+    """Parse JSON, or raise ValueError."""
+    try:
+        return from_json(data, allow_inf_nan=False)
+    except ValueError:
+        try:
+            return from_json(dumps(json.loads(data)))
+        except RecursionError:
+            raise ValueError("nested too deeply") from None

@@ -1,0 +1,114 @@
+"""Lines over a pair of file descriptors, without ever blocking the event loop on a pipe."""
+
+import asyncio
+import os
+import stat
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+import anyio
+import anyio.lowlevel
+
+MAX_LINE = 32 << 20
+MAX_UNSENT = 128 << 20
+_DRAINED = 1 << 18
+
+
+class Oversized(NamedTuple):
+    """A line past `MAX_LINE`, of which only the start was kept."""
+
+    start: bytes
+
+
+def _is_pipe(fd: int) -> bool:
+    mode = os.fstat(fd).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
+class LinePipe:
+    """Lines sent during one pass of the event loop leave in a single write."""
+
+    def __init__(self, read_fd: int, write_fd: int) -> None:
+        self._read_fd, self._write_fd = read_fd, write_fd
+        self._loop = asyncio.get_running_loop()
+        self._unsent = bytearray()
+        self._progress = asyncio.Event()
+        self._awaiting_room = False
+        self._broken = False
+        if _is_pipe(write_fd):
+            os.set_blocking(write_fd, False)
+
+    async def lines(self) -> AsyncIterator[bytes | Oversized]:
+        pollable = _is_pipe(self._read_fd) or os.isatty(self._read_fd)
+        partial, oversized = bytearray(), None
+        while True:
+            await (anyio.wait_readable(self._read_fd) if pollable else anyio.lowlevel.checkpoint())
+            try:
+                data = os.read(self._read_fd, 1 << 18)
+            except BlockingIOError:
+                continue
+            except OSError:
+                data = b""
+            pieces = (data or b"\n").split(b"\n")
+            for index, piece in enumerate(pieces, 1):
+                if not oversized:
+                    partial += piece
+                if len(partial) > MAX_LINE:
+                    oversized = Oversized(bytes(partial[:256]))
+                    partial.clear()
+                if index < len(pieces):
+                    if oversized or partial.strip():
+                        yield oversized or bytes(partial)
+                    partial, oversized = bytearray(), None
+            if not data:
+                return
+
+    def send(self, line: bytes) -> None:
+        if self._broken:
+            return
+        if len(self._unsent) > MAX_UNSENT:
+            self.close_output()
+            return
+        if not self._unsent:
+            self._loop.call_soon(self._flush)
+        self._unsent += line
+
+    async def drain(self, below: int = _DRAINED) -> None:
+        """Wait until the other side has taken all but `below` bytes."""
+        while len(self._unsent) > below:
+            self._progress.clear()
+            await self._progress.wait()
+
+    def close_output(self) -> None:
+        """Drop what is unsent; the other side sees the end of its input."""
+        if self._broken:
+            return
+        self._broken = True
+        self._unsent.clear()
+        self._progress.set()
+        self._await_room(False)
+        os.set_blocking(self._write_fd, True)  # whoever shares the pipe expects that
+        os.close(self._write_fd)
+
+    def _flush(self) -> None:
+        if self._broken:
+            return
+        try:
+            del self._unsent[: os.write(self._write_fd, self._unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.close_output()
+            return
+        self._await_room(bool(self._unsent))
+        self._progress.set()
+
+    def _await_room(self, waiting: bool) -> None:
+        if waiting and not _is_pipe(self._write_fd):
+            self._loop.call_soon(self._flush)
+        elif waiting != self._awaiting_room:
+            self._awaiting_room = waiting
+            if waiting:
+                self._loop.add_writer(self._write_fd, self._flush)
+            else:
+                self._loop.remove_writer(self._write_fd)

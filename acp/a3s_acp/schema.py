@@ -1,0 +1,20 @@
+"""Print our extensions as JSON Schema: `python -m a3s_acp.schema`."""
+
+import json
+
+from a3s_acp import messages
+from a3s_acp.shapes import json_schema
+
+EXTENSIONS = {
+    "session/send": (messages.SendParams, messages.SendResult),
+    "_a3s/command": (messages.CommandParams, messages.CommandResult),
+}
+
+if __name__ == "__main__":
+    definitions = {
+        shape.__name__: {"x-method": method, **json_schema(shape)}
+        for method, shapes in EXTENSIONS.items()
+        for shape in shapes
+    }
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    print(json.dumps({"$schema": dialect, "$defs": definitions}, indent=2))

@@ -1,0 +1,152 @@
+"""What commands return: data that every client draws in its own way."""
+
+import re
+import shlex
+from typing import Literal, NamedTuple, NotRequired, TypedDict, assert_never
+
+
+class Document(TypedDict):
+    type: Literal["document"]
+    text: str
+    format: Literal["text", "markdown"]
+
+
+class Row(TypedDict):
+    cells: list[str]
+    command: NotRequired[str]
+
+
+class Table(TypedDict):
+    type: Literal["table"]
+    columns: list[str]
+    rows: list[Row]
+
+
+class Choice(TypedDict):
+    label: str
+    command: str
+    detail: NotRequired[str]
+    current: NotRequired[bool]
+
+
+class Picker(TypedDict):
+    type: Literal["picker"]
+    title: str
+    choices: list[Choice]
+
+
+class FormField(TypedDict):
+    name: str
+    label: str
+    default: NotRequired[str]
+    secret: NotRequired[bool]
+
+
+class Form(TypedDict):
+    """Submitted by running `command` with the fields' values as further arguments."""
+
+    type: Literal["form"]
+    title: str
+    fields: list[FormField]
+    command: str
+
+
+class Diff(TypedDict):
+    type: Literal["diff"]
+    path: str
+    oldText: NotRequired[str]
+    newText: str
+
+
+class TreeNode(TypedDict):
+    label: str
+    depth: int
+    command: NotRequired[str]
+
+
+class Tree(TypedDict):
+    type: Literal["tree"]
+    nodes: list[TreeNode]
+
+
+class Link(TypedDict):
+    """A URL, or with `edit`, the path of a file to open in the user's editor."""
+
+    type: Literal["link"]
+    target: str
+    edit: bool
+
+
+View = Document | Table | Picker | Form | Diff | Tree | Link
+
+
+class Fence(NamedTuple):
+    """A Markdown code block that its content cannot close."""
+
+    text: str
+    language: str = ""
+
+    def __str__(self) -> str:
+        ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", self.text))])
+        return f"{ticks}{self.language}\n{self.text.rstrip()}\n{ticks}"
+
+
+def text(content: str) -> Document:
+    return {"type": "document", "text": content, "format": "text"}
+
+
+def table(columns: list[str], rows: list[list[str]]) -> Table:
+    return {"type": "table", "columns": columns, "rows": [{"cells": cells} for cells in rows]}
+
+
+def unified_diff(path: str, old: str | None, new: str) -> str:
+    from difflib import unified_diff as compare
+
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (old or "", new))
+    lines = compare(before, after, "/dev/null" if old is None else path, path)
+    return "".join(
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
+    )
+
+
+def inert(content: str) -> str:
+    """Text as one line of Markdown that shows just that text."""
+    return re.sub(r"[\\`*_\[\]<>|#&~]", r"\\\g<0>", " ".join(content.split()))
+
+
+def to_markdown(view: View) -> str:
+    """For clients that know no views."""
+    match view["type"]:
+        case "document":
+            return view["text"] if view["format"] == "markdown" else str(Fence(view["text"]))
+        case "table":
+            rows = [view["columns"], *(row["cells"] for row in view["rows"])]
+            lines = [f"| {' | '.join(map(inert, cells))} |" for cells in rows]
+            return "\n".join([lines[0], "|---" * len(rows[0]) + "|", *lines[1:]])
+        case "picker":
+            items = [
+                f"- {inert('/' + choice['command'])}"
+                + (" (current)" if choice.get("current") else "")
+                + (f": {inert(choice['detail'])}" if choice.get("detail") else "")
+                for choice in view["choices"]
+            ]
+            return "\n".join([inert(view["title"]), "", *items])
+        case "form":
+            return f"{inert(view['title'])}\n\n{Fence('/' + form_usage(view))}"
+        case "diff":
+            patch = unified_diff(view["path"], view.get("oldText"), view["newText"])
+            return str(Fence(patch, "diff"))
+        case "tree":
+            return "\n".join(f"{'  ' * n['depth']}- {inert(n['label'])}" for n in view["nodes"])
+        case "link":
+            from urllib.parse import quote
+
+            scheme = "file://" if view["edit"] else ""
+            return f"[{inert(view['target'])}]({scheme}{quote(view['target'], safe=':/?=&%#')})"
+        case _:
+            assert_never(view)
+
+
+def form_usage(form: Form) -> str:
+    values = (field.get("default") or field["name"].upper() for field in form["fields"])
+    return f"{form['command']} {shlex.join(values)}"
