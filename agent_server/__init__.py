@@ -1,0 +1,1 @@
+"""The agent's core. It draws nothing; each folder imports only from the layers below it."""

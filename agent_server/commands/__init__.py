@@ -1,0 +1,1 @@
+"""Commands: one small typed function each, returning a view."""

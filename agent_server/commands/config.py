@@ -1,0 +1,138 @@
+"""Find, check and edit config.acl."""
+
+import re
+from pathlib import Path
+
+from a3s_acp import views
+from agent_server.commands.registry import CommandContext, command
+from agent_server.config import merged
+from agent_server.config.layer import read_source
+from agent_server.config.places import append_private
+from agent_server.errors import BadConfig, BadInput, NoModel
+from agent_server.masking import MASK, SECRET_NAME
+from agent_server.models.catalog import NO_MODEL, MissingKey, offline_catalog
+from agent_server.policy.rules import parse_rule
+
+_STARTER = """\
+# Until a provider is declared here, a3s uses a key from the environment or a local server.
+
+# default_model = "work/my-model"
+#
+# providers "work" {
+#   base_url = "https://llm.example.com/v1"
+#   api_key  = env("WORK_API_KEY")
+#
+#   models "my-model" {
+#     limit = { context = 128000, output = 16384 }
+#   }
+# }
+
+permissions {
+  mode  = "default"
+  allow = []  # such as "bash(npm test:*)"
+  deny  = []  # such as "bash(git push:*)", "read(secrets/**)"
+}
+"""
+# By name and not by parsing, so that broken files and commented-out keys are covered too.
+_ASSIGNMENT = re.compile(
+    r"""((?<![\w-])([\w-]++)["']?\s*[=:]\s*)(?!env\(|[\[{]|(?:\d+|true|false|null)\b(?![\w-]))"""
+    r"""("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|[^\s,}]+)"""
+)
+_SECRET_IN_URL = re.compile(
+    r"(://[^/:@\s]*:)[^/@\s]+(?=@)|([?&][\w-]*(?:key|token)=)[^&\s\"']+", re.I
+)
+
+
+def _active_file(ctx: CommandContext) -> Path:
+    """The most specific file in force, found without reading any, since it may be broken."""
+    options = ctx.host.options
+    workspace = None if merged.explicit_file(options) else ctx.places.workspace_config()
+    return workspace or merged.own_file(options, ctx.places)
+
+
+@command("config path")
+async def path(ctx: CommandContext) -> views.Document:
+    """Print the path of the config in force."""
+    return views.text(str(_active_file(ctx)))
+
+
+@command("config init")
+async def init(ctx: CommandContext, file: str | None = None) -> views.Document:
+    """Create a starter config: the user's, or at the given path."""
+    target = ctx.places.expand(file) if file else merged.own_file(ctx.host.options, ctx.places)
+    if target.exists():
+        raise BadInput(f"{target} exists already, and was left as it is.")
+    append_private(target, _STARTER)
+    return views.text(f"Created {target}")
+
+
+@command("config cat")
+async def cat(ctx: CommandContext) -> views.Document:
+    """Print the config in force, with keys masked."""
+
+    def hide(found: re.Match[str]) -> str:
+        secret = SECRET_NAME.search(found[2]) and not found[2].lower().endswith("url")
+        return f'{found[1]}"{MASK}"' if secret else found[0]
+
+    source = _ASSIGNMENT.sub(hide, read_source(_active_file(ctx)))
+    return views.text(_SECRET_IN_URL.sub(lambda found: (found[1] or found[2]) + MASK, source))
+
+
+@command("config", "config edit")
+async def edit(ctx: CommandContext) -> views.Link:
+    """Open the config in force in your editor."""
+    target = _active_file(ctx)
+    if not target.exists():
+        append_private(target, _STARTER)
+    return {"type": "link", "target": str(target), "edit": True}
+
+
+@command("config check")
+async def check(ctx: CommandContext) -> views.Document:
+    """Check the config and name the default model. Contacts nothing."""
+    config = ctx.config()
+    catalog, rules = offline_catalog(config), config.settings.permissions
+    if not config.files and not catalog.providers:
+        raise NoModel(f"There is no config at {_active_file(ctx)}. {NO_MODEL}")
+    for rule in (*rules.allow, *rules.ask, *rules.deny):
+        parse_rule(rule)
+    default = ctx.host.options.model or catalog.default_name
+    warnings = list(config.warnings)
+    for name in dict.fromkeys([default, *catalog.names] if catalog.providers or default else []):
+        try:
+            catalog.resolve(name)
+        except BadConfig as error:
+            if name == default and not isinstance(error, MissingKey):
+                raise
+            warnings.append(str(error))
+    lines = [f"config: {file}" for file in config.files] or ["config: none"]
+    lines.append(f"default model: {default or 'none; a local server will be looked for'}")
+    for name, provider in catalog.providers.items():
+        source = f" (from {catalog.found_in})" if catalog.found_in else ""
+        lines.append(f"provider {name}{source}: {', '.join(provider.models) or 'any model'}")
+    lines.append(f"mode: {rules.mode}")
+    lines += [f"not used by this version: {', '.join(config.unused)}"] * bool(config.unused)
+    return views.text("\n".join(lines + [f"warning: {each}" for each in dict.fromkeys(warnings)]))
+
+
+@command("dirs", "config dirs")
+async def dirs(ctx: CommandContext) -> views.Table:
+    """Print where the config, sessions, assets and memory are kept."""
+    config, root = ctx.config(), ctx.places.root
+    folders = {
+        "config": _active_file(ctx),
+        **{name.removesuffix("_dir"): folder for name, folder in config.folders().items()},
+        "kb": root / ".a3s" / "kb",
+        "okf": root / ".a3s" / "okf",
+        "grants": ctx.places.kept_for(root) / "grants",
+    }
+    return views.table(["What", "Where"], [[name, str(where)] for name, where in folders.items()])
+
+
+@command("trust")
+async def trust(ctx: CommandContext) -> views.Document:
+    """Trust this workspace's config, until its content changes."""
+    if (file := ctx.places.workspace_config()) is None:
+        raise BadInput("This workspace has no .a3s/config.acl, so there is nothing to trust.")
+    merged.trust(file, ctx.places)
+    return views.text(f"Trusted {file}")

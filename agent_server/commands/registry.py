@@ -1,0 +1,130 @@
+"""The one list of commands, behind the slash menu, /help, ACP and `a3s code <command>`."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple
+
+from a3s_acp.codec import dumps, loads
+from a3s_acp.shapes import ShapeError, fields, parse
+from a3s_acp.views import View
+from agent_server.config.merged import Config, load_config
+from agent_server.config.places import Places
+from agent_server.errors import BadInput
+from agent_server.masking import mask
+from agent_server.session.host import Host
+from agent_server.session.session import Session
+
+_MODULES = ("help", "choices", "sessions", "config", "setup")
+
+
+class CommandContext(NamedTuple):
+    host: Host
+    open_session: Session | None
+
+    @property
+    def session(self) -> Session:
+        if self.open_session is None:
+            raise BadInput("This needs a conversation: type it as a /command inside `a3s code`.")
+        return self.open_session
+
+    @property
+    def places(self) -> Places:
+        return self.open_session.places if self.open_session else self.host.places()
+
+    def config(self) -> Config:
+        return load_config(self.host.options, self.places)
+
+
+Function = Callable[..., Awaitable[View]]
+
+
+class Command(NamedTuple):
+    """Its help is the function's docstring, and its arguments are the function's."""
+
+    name: str
+    function: Function
+
+    @property
+    def description(self) -> str:
+        return " ".join((inspect.getdoc(self.function) or "").split())
+
+    @property
+    def arguments(self) -> str:
+        declared = fields(self.function).items()
+        return " ".join(f"<{name}>" if field.required else f"[{name}]" for name, field in declared)
+
+
+_commands: dict[str, Command] = {}
+
+
+def command(*names: str) -> Callable[[Function], Function]:
+    """Names after the first are aliases. A name may be several words."""
+
+    def register(function: Function) -> Function:
+        _commands.update(dict.fromkeys(names, Command(names[0], function)))
+        return function
+
+    return register
+
+
+@cache
+def commands() -> dict[str, Command]:
+    """By every name that they answer to."""
+    for module in _MODULES:
+        import_module(f"agent_server.commands.{module}")
+    return dict(sorted(_commands.items()))
+
+
+def menu() -> list[tuple[str, str, str]]:
+    """Name, description and argument hint for each first word."""
+    groups: dict[str, list[str]] = {}
+    for name in commands():
+        groups.setdefault(name.split()[0], []).extend(name.split()[1:2])
+    return [
+        (word, commands()[word].description, "|".join(filter(None, [*verbs, arguments])))
+        for word, verbs in groups.items()
+        for arguments in [commands()[word].arguments]
+    ]
+
+
+def words_of(prompt: str) -> list[str] | None:
+    """The words of a `/command`, or None if the prompt is meant for the model."""
+    if not prompt.startswith("/"):
+        return None
+    import shlex
+
+    first, *rest = prompt[1:].split(maxsplit=1) or [""]
+    if first not in commands():
+        return [first] if first.isalpha() and not rest else None  # a typo, or a path
+    try:
+        return shlex.split(prompt[1:])
+    except ValueError as error:
+        raise BadInput(f"The command cannot be read: {error}.") from None
+
+
+async def run_command(context: CommandContext, words: Sequence[str]) -> View:
+    size = next((n for n in (2, 1) if " ".join(words[:n]) in commands()), None)
+    if size is None:
+        raise BadInput(_unknown(words[0] if words else ""))
+    found, given = commands()[" ".join(words[:size])], words[size:]
+    names = fields(found.function)
+    try:
+        if len(given) > len(names):
+            raise ShapeError("too many arguments")
+        arguments = parse(found.function, dict(zip(names, given, strict=False)))
+    except ShapeError as error:
+        hint = found.arguments or next((h for name, _, h in menu() if name == found.name), "")
+        raise BadInput(f"Usage: {found.name} {hint} ({error})") from None
+    view: View = loads(mask(dumps(await found.function(context, **arguments)).decode()))
+    return view
+
+
+def _unknown(word: str) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word[:100], commands(), 1)
+    return (
+        f"There is no command {word[:100]}. {f'Did you mean {close[0]}?' if close else 'Try help.'}"
+    )

@@ -1,0 +1,51 @@
+"""Saved sessions, and what the current one has going on."""
+
+import time
+from itertools import islice
+
+from a3s_acp import views
+from agent_server.commands.registry import CommandContext, command
+from agent_server.errors import BadInput
+
+_MOST_LISTED = 50
+
+
+@command("sessions")
+async def sessions(ctx: CommandContext) -> views.View:
+    """List the newest saved sessions of this folder."""
+    rows = [
+        [each.id, time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated)), each.title or ""]
+        for each in islice(ctx.host.saved(ctx.places.cwd), _MOST_LISTED)
+    ]
+    return views.table(["Id", "Updated", "Title"], rows) if rows else views.text("None here.")
+
+
+@command("cost")
+async def cost(ctx: CommandContext) -> views.Table:
+    """Show this session's tokens and cost."""
+    totals = ctx.session.state.totals
+    price = "unknown: a model has no cost in config.acl"
+    counts = [f"{count:,}" for count in (totals.input, totals.cached, totals.output)]
+    row = [*counts, price if totals.cost is None else f"${totals.cost:.4f}"]
+    return views.table(["Input", "Of that, cached", "Output", "Cost"], [row])
+
+
+@command("jobs")
+async def jobs(ctx: CommandContext) -> views.View:
+    """List this session's background jobs."""
+    rows: list[views.Row] = [
+        {"cells": [str(number), job.status(), job.command], "command": f"jobs stop {number}"}
+        for number, job in ctx.session.shell.jobs.items()
+    ]
+    if not rows:
+        return views.text("There are no jobs.")
+    return {"type": "table", "columns": ["Job", "Status", "Command"], "rows": rows}
+
+
+@command("jobs stop")
+async def stop_job(ctx: CommandContext, job: int) -> views.Document:
+    """Stop a background job."""
+    if job not in ctx.session.shell.jobs:
+        raise BadInput(f"There is no job {job}.")
+    await ctx.session.shell.jobs[job].process.stop()
+    return views.text(f"Stopped job {job}.")

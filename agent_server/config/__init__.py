@@ -1,0 +1,1 @@
+"""config.acl and its layers."""

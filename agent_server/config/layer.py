@@ -1,0 +1,101 @@
+"""One config file, read into checked settings."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from a3s_acp.codec import Json
+from a3s_acp.shapes import ShapeError, fields, parse, unwrap
+from agent_server.config import acl
+from agent_server.config.schema import ALIASES, UNUSED, Permissions, Settings
+from agent_server.errors import BadConfig
+
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+
+
+def read_source(path: Path) -> str:
+    try:
+        if path.exists() and not path.is_file():
+            raise BadConfig(f"{path} is not a regular file.")
+        if path.stat().st_size > acl.MAX_BYTES:
+            raise BadConfig(f"{path} is over the limit of {acl.MAX_BYTES >> 20} MiB.")
+        return path.read_text("utf-8-sig", "replace")
+    except OSError as error:
+        raise BadConfig(f"Cannot read the config {path}: {error.strerror}.") from None
+
+
+class Layer:
+    """Only what the file sets, under canonical names. What cannot be used is a warning."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.warnings: list[str] = []
+        self.unused: list[str] = []
+        source = read_source(path)
+        self.digest = hashlib.sha256(source.encode()).hexdigest()
+        self.values = self._record(Settings, acl.parse(source, str(path)), {})
+
+    def _record(self, record: type, body: acl.Body, values: Json) -> Json:
+        for item in body.items:
+            name = _WORD_START.sub("_", item.name).lower()
+            name, _, inner = ALIASES.get(name, name).partition(".")
+            if inner and name in fields(record):
+                item = item._replace(value=acl.Body([item._replace(name=inner)]))
+            try:
+                if name in fields(record):
+                    self._field(unwrap(fields(record)[name].shape)[0], record, name, item, values)
+                elif name not in UNUSED.get(record, ()):
+                    raise ShapeError("not a known setting")
+                elif record is Settings:
+                    self.unused.append(name)
+            except ShapeError as error:
+                problem = f"{self.path}:{item.line}: {item.name}: {error}"
+                if record is Permissions or name == "permissions":
+                    raise BadConfig(problem) from None  # going on would drop a guard
+                self.warnings.append(f"{problem}; ignored")
+        return values
+
+    def _field(self, shape: Any, record: type, name: str, item: acl.Item, values: Json) -> None:
+        labelled = get_origin(shape) is dict and _is_record(get_args(shape)[1])
+        if not labelled and not _is_record(shape):
+            value = self._evaluate(item.value, item)
+            if value is None:
+                return
+            if get_origin(shape) is list and not isinstance(value, list):
+                value = [value]
+            value = parse(fields(record)[name].shape, value)
+            # A second list of rules adds to the first, so that no deny is lost.
+            adds = record is Permissions and isinstance(value, list)
+            values[name] = values.get(name, []) + value if adds else value
+        elif not isinstance(item.value, acl.Body) or (labelled and len(item.labels) != 1):
+            label = ' "name"' if labelled else ""
+            raise ShapeError(f"should be a block: {name}{label} {{ ... }}")
+        elif labelled:
+            block = values.setdefault(name, {}).setdefault(item.labels[0], {})
+            self._record(get_args(shape)[1], item.value, block)
+        else:
+            self._record(shape, item.value, values.setdefault(name, {}))
+
+    def _evaluate(self, value: acl.Value, item: acl.Item) -> object:
+        """Plain data; None for what is absent."""
+        match value:
+            case acl.Call("env", [str(variable)]):
+                if found := os.environ.get(variable, "").strip():
+                    return found
+                problem = f"the environment variable {variable} is not set"
+                self.warnings.append(f"{self.path}:{item.line}: {item.name}: {problem}")
+                return None
+            case acl.Call():
+                raise ShapeError('the only function is env("NAME")')
+            case acl.Body(items):
+                pairs = ((inner.name, self._evaluate(inner.value, inner)) for inner in items)
+                return {key: found for key, found in pairs if found is not None}
+            case list():
+                return [v for v in (self._evaluate(each, item) for each in value) if v is not None]
+        return value
+
+
+def _is_record(shape: Any) -> bool:
+    return hasattr(shape, "_fields")

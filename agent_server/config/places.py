@@ -1,0 +1,64 @@
+"""Where things are: the user's a3s folder, a workspace's boundary, and private files."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from a3s_acp.launch import Options
+
+CONFIG = Path(".a3s", "config.acl")
+
+
+class Places(NamedTuple):
+    home: Path
+    cwd: Path
+    root: Path  # the git root, unless there is none or it is the home folder
+
+    @classmethod
+    def find(cls, options: Options, cwd: Path) -> "Places":
+        home, cwd = Path(options.home or "~").expanduser().resolve(), cwd.resolve()
+        root = next((p for p in (cwd, *cwd.parents) if os.path.exists(p / ".git")), cwd)
+        return cls(home, cwd, cwd if root in (home, Path.home().resolve()) else root)
+
+    @property
+    def user_dir(self) -> Path:
+        return self.home / ".a3s"
+
+    def kept_for(self, folder: Path) -> Path:
+        """Where the user's decisions about a folder are kept, out of that folder's reach."""
+        return self.user_dir / "workspaces" / folder_key(folder)
+
+    def workspace_config(self) -> Path | None:
+        """The nearest one. A home folder's config is the user's, never a workspace's."""
+        for folder in (self.cwd, *self.cwd.parents):
+            if folder in (self.home, Path.home().resolve()):
+                return None
+            if os.path.exists(folder / CONFIG):
+                return folder / CONFIG
+        return None
+
+    def expand(self, path: str) -> Path:
+        return self.home / path[2:] if path == "~" or path.startswith("~/") else self.cwd / path
+
+
+def folder_key(folder: Path) -> str:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", folder.name)[:40]
+    return f"{name}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
+
+
+def append_private(path: Path, text: str) -> None:
+    """Add to a file, which is created readable by the user alone."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with open(
+        path, "a", encoding="utf-8", opener=lambda p, flags: os.open(p, flags, 0o600)
+    ) as file:
+        file.write(text)
+
+
+def stored_lines(path: Path) -> list[str]:
+    try:
+        return path.read_text("utf-8-sig", "replace").split("\n")
+    except (FileNotFoundError, NotADirectoryError):
+        return []

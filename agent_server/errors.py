@@ -1,0 +1,31 @@
+"""Failures whose message is written for the person, or the model, who can fix them."""
+
+
+class Failure(Exception):
+    """Its message names the cause and, where there is one, the fix."""
+
+
+class BadInput(Failure):
+    """A request, flag or command argument cannot be used."""
+
+
+class BadConfig(Failure):
+    pass
+
+
+class NoModel(BadConfig):
+    """Nothing is configured, and no key or local server was found."""
+
+
+class UnknownSession(Failure):
+    def __init__(self, session_id: str) -> None:
+        super().__init__(f"There is no session {session_id[:100]}, or it is not open.")
+        self.session_id = session_id
+
+
+class SessionBusy(Failure):
+    """Another process holds the session's lock."""
+
+
+class ToolError(Failure):
+    """Becomes the call's result, so it tells the model how to recover."""

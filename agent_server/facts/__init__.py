@@ -1,0 +1,1 @@
+"""The append-only log of a session, and what is derived from it."""

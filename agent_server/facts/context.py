@@ -1,0 +1,121 @@
+"""The conversation as a model gets it. Valid to send whatever the log went through."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from agent_server.facts.state import EFFECTS_UNKNOWN
+from agent_server.facts.types import (
+    Call,
+    CallResult,
+    Draft,
+    Fact,
+    ImagePart,
+    Part,
+    Preamble,
+    Reminder,
+    Reply,
+    TurnEnd,
+    UserMessage,
+)
+
+Content = str | ImagePart
+
+
+class Answer(NamedTuple):
+    call: Call
+    failed: bool
+    content: list[Content]
+
+
+class Input(NamedTuple):
+    """All that came between two replies: the calls' results, then notes and messages."""
+
+    answers: list[Answer]
+    content: list[Content]
+
+
+class Output(NamedTuple):
+    reply: Reply
+    same_prefix: bool  # nothing before it was rewritten since, so signed reasoning still holds
+
+
+class Context:
+    """Hands each entry to `deliver` once, when it can no longer change."""
+
+    def __init__(
+        self,
+        deliver: Callable[[Input | Output], None],
+        model: str,
+        retracted: Mapping[str, str],
+        preambles: int,
+    ) -> None:
+        self._deliver = deliver
+        self._model = model
+        self._retracted = retracted
+        self._preambles_ahead = preambles
+        self._calls: list[Call] = []
+        self._results: dict[str, CallResult] = {}
+        self._content: list[Content] = []
+
+    def apply(self, fact: Fact) -> None:
+        match fact:
+            case CallResult():
+                self._results[fact.id] = fact
+            case Reply():
+                self.seal()
+                self._add_reply(fact)
+            case Draft() | TurnEnd():
+                self.seal()
+            case UserMessage():
+                self._content += self._kept(fact.id, map(_content, fact.parts))
+            case Reminder():
+                self._content.append(f"<system-reminder>\n{fact.text}\n</system-reminder>")
+            case Preamble():
+                self._preambles_ahead -= 1
+
+    def seal(self) -> None:
+        """End the input, as a request does. Replay seals at the same points, to the byte."""
+        if self._calls or self._content:
+            self._deliver(Input([self._answer(call) for call in self._calls], self._content))
+        self._calls, self._results, self._content = [], {}, []
+
+    def _add_reply(self, reply: Reply) -> None:
+        if reply.stop in ("cut", "refusal") or not (reply.text.strip() or reply.calls):
+            return
+        if reply.model != self._model:
+            calls = [
+                Call(id=c["id"], wire_id=c["id"], name=c["name"], arguments=c["arguments"])
+                for c in reply.calls
+            ]
+            reply = reply._replace(calls=calls, native=None, thought="")
+        self._calls = reply.calls
+        self._deliver(Output(reply, self._preambles_ahead == 0))
+
+    def _answer(self, call: Call) -> Answer:
+        result = self._results.get(call["id"])
+        if result is None:
+            return Answer(call, True, [EFFECTS_UNKNOWN])
+        content = self._kept(result.id, [result.output, *result.images])
+        return Answer(call, result.status != "ok", content or ["(no output)"])
+
+    def _kept(self, item_id: str, content: Iterable[Content]) -> list[Content]:
+        if item_id in self._retracted:
+            return [self._retracted[item_id]]
+        return [
+            piece if isinstance(piece, str) else self._retracted.get(piece["blob"], piece)
+            for piece in content
+            if not isinstance(piece, str) or piece.strip()
+        ]
+
+
+def _content(part: Part) -> Content:
+    if part["type"] == "image":
+        return part
+    if part["type"] == "text":
+        return part["text"]
+    uri = part["uri"]
+    where = unquote(uri.removeprefix("file://")) if uri.startswith("file://") else uri
+    if "text" in part:
+        return f'<attachment source="{where}">\n{part["text"]}\n</attachment>'
+    return f"@{where}"

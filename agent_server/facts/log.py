@@ -1,0 +1,138 @@
+"""One session's append-only JSONL file, and the large bodies that sit beside it."""
+
+import fcntl
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import anyio.to_thread
+
+from a3s_acp.codec import dumps, loads
+from agent_server.errors import Failure, SessionBusy
+from agent_server.facts.types import FORMAT_VERSION, Fact, Header
+
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in get_args(Fact)}
+
+
+class LogUnwritable(Failure):
+    def __init__(self, path: Path, error: OSError) -> None:
+        super().__init__(
+            f"Cannot save the session in {path.parent}: {error.strerror}. "
+            "Make room there, or set sessions_dir to a folder that can be written."
+        )
+
+
+def decode(line: bytes) -> Fact | None:
+    """None for a damaged line."""
+    try:
+        fields = loads(line)
+        del fields["at"]
+        fact: Fact = _TYPES[fields.pop("type")](**fields)
+    except (ValueError, KeyError, TypeError):
+        return None
+    return fact
+
+
+class Blobs:
+    """Images and file contents, named by their hash."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.unsynced: list[Path] = []
+
+    def put(self, data: bytes) -> str:
+        path = self.folder / hashlib.sha256(data).hexdigest()[:32]
+        if not path.exists():
+            partial = path.with_suffix(".part")
+            try:
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                partial.write_bytes(data)
+                partial.rename(path)
+            except OSError as error:
+                raise LogUnwritable(path, error) from None
+            self.unsynced.append(path)
+        return path.name
+
+    def get(self, name: str) -> bytes | None:
+        try:
+            return (self.folder / name).read_bytes()
+        except OSError:
+            return None
+
+
+class FactLog:
+    """Holds the session's lock from opening to `close`; the system frees it if we die."""
+
+    def __init__(self, path: Path, blobs: Blobs | None = None) -> None:
+        self.path = path
+        self.folder = path.with_suffix("")
+        self.blobs = blobs or Blobs(self.folder / "blobs")
+        self.damaged_lines = 0
+        try:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise LogUnwritable(path, error) from None
+        try:
+            fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._fd)
+            raise SessionBusy(
+                f"Session {path.stem} is open in another a3s process. Close it there first."
+            ) from None
+        size = os.fstat(self._fd).st_size
+        self._torn = size > 0 and os.pread(self._fd, 1, size - 1) != b"\n"
+        self._unsynced = [] if size else [path.parent]
+
+    def append(self, fact: Fact) -> None:
+        """Once this returns, the fact survives the death of the process."""
+        defaults: dict[str, Any] = fact._field_defaults
+        fields = {k: v for k, v in fact._asdict().items() if k not in defaults or v != defaults[k]}
+        line = dumps({"type": type(fact).__name__, "at": int(time.time() * 1000), **fields})
+        data = b"\n" * self._torn + line + b"\n"
+        try:
+            while data:
+                data = data[os.write(self._fd, data) :]
+                self._torn = bool(data)
+        except OSError as error:
+            raise LogUnwritable(self.path, error) from None
+
+    def __iter__(self) -> Iterator[Fact]:
+        """Every intact fact, one line in memory at a time."""
+        self.damaged_lines = 0
+        with open(self.path, "rb") as file:
+            for line in file:
+                fact = decode(line)
+                if isinstance(fact, Header) and fact.version > FORMAT_VERSION:
+                    raise Failure(
+                        f"Session {fact.id} was saved by a newer a3s. Upgrade to open it."
+                    )
+                if fact is None:
+                    self.damaged_lines += 1
+                else:
+                    yield fact
+
+    async def sync(self) -> None:
+        """Make what was written survive a power cut too."""
+        paths = [*self.blobs.unsynced, *self._unsynced]
+        self.blobs.unsynced, self._unsynced = [], []
+        try:
+            await anyio.to_thread.run_sync(self._sync, paths)
+        except OSError as error:
+            raise LogUnwritable(self.path, error) from None
+
+    def _sync(self, paths: list[Path]) -> None:
+        for path in paths:
+            fd = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(fd)
+            finally:
+                os.close(fd)
+        os.fsync(self._fd)
+
+    def close(self) -> None:
+        os.close(self._fd)
+        self._fd = -1

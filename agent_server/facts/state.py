@@ -1,0 +1,121 @@
+"""What a session needs to know about its past, kept up to date one fact at a time."""
+
+from collections.abc import Iterator
+
+from agent_server.facts.types import (
+    CallAllowed,
+    CallOpened,
+    CallResult,
+    Choices,
+    Draft,
+    Fact,
+    Plan,
+    Preamble,
+    Reminder,
+    Reply,
+    Retraction,
+    Spend,
+    Step,
+    Title,
+    TurnEnd,
+    UserMessage,
+)
+
+EFFECTS_UNKNOWN = "Interrupted while running; its effects are unknown. Check before repeating it."
+NEVER_RAN = "Interrupted before it ran; nothing was done."
+
+
+class Totals:
+    def __init__(self) -> None:
+        self.input = self.output = self.cached = 0
+        self.cost: float | None = 0.0  # None once any request had no price
+
+    def add(self, spend: Spend) -> None:
+        self.input += spend.input
+        self.output += spend.output
+        self.cached += spend.cache_read
+        self.cost = None if self.cost is None or spend.cost is None else self.cost + spend.cost
+
+
+class State:
+    """Holds no message bodies, so it stays small however long the session is."""
+
+    def __init__(self) -> None:
+        self.choices = Choices("default", "medium")
+        self.title: str | None = None
+        self.preamble: Preamble | None = None
+        self.preambles = 0
+        self.told: dict[str, str] = {}
+        self.plan: list[Step] = []
+        self.seen: dict[str, str] = {}
+        self.retracted: dict[str, str] = {}
+        self.totals, self.turn_totals = Totals(), Totals()
+        self.context_used = 0
+        self.in_turn = False
+        self.images: list[str] = []
+        self.unanswered: dict[str, int] = {}  # id: size, of what no model has accepted yet
+        self._drafts: list[Draft] = []
+        self._unopened: dict[str, str] = {}  # call id: tool name
+        self._unfinished: dict[str, bool] = {}  # call id: whether it was allowed to run
+
+    def apply(self, fact: Fact) -> None:
+        match fact:
+            case Draft():
+                self._drafts.append(fact)
+            case Reply():
+                self._drafts.clear()
+                if fact.stop != "cut":
+                    self.unanswered.clear()
+                self._unopened.update((call["id"], call["name"]) for call in fact.calls)
+            case Spend():
+                self.totals.add(fact)
+                self.turn_totals.add(fact)
+                if not fact.child:
+                    self.context_used = fact.input + fact.output
+            case CallOpened() | CallAllowed():
+                self._unopened.pop(fact.id, None)
+                self._unfinished[fact.id] = isinstance(fact, CallAllowed)
+            case CallResult():
+                self._unfinished.pop(fact.id, None)
+                self._unopened.pop(fact.id, None)
+                self.seen.update(fact.seen)
+                self._await_answer(fact.id, len(fact.output), [i["blob"] for i in fact.images])
+            case UserMessage():
+                self.in_turn, self.turn_totals = True, Totals()
+                size = sum(len(str(part.get("text", ""))) for part in fact.parts)
+                images = [part["blob"] for part in fact.parts if part["type"] == "image"]
+                self._await_answer(fact.id, size, images)
+            case TurnEnd():
+                self.in_turn = False
+            case Choices():
+                self.choices = fact
+            case Title():
+                self.title = fact.text
+            case Preamble():
+                self.preamble, self.told = fact, dict(fact.sections)
+                self.preambles += 1
+            case Reminder(text, str(topic)):
+                self.told[topic] = text
+            case Plan():
+                self.plan = fact.steps
+            case Retraction():
+                for retracted in fact.ids:
+                    self.retracted[retracted] = fact.note
+                    self.unanswered.pop(retracted, None)
+
+    def loose_ends(self) -> Iterator[Fact]:
+        """The facts that close whatever a cancel, a failure or a crash left open."""
+        if self._drafts:
+            model = self.preamble.model if self.preamble else ""
+            text = "".join(draft.text for draft in self._drafts)
+            thought = "".join(draft.thought for draft in self._drafts)
+            yield Reply(self._drafts[0].id, model, "interrupted", text, thought)
+        for call_id, name in list(self._unopened.items()):
+            yield CallOpened(call_id, name, name)
+        for call_id, ran in list(self._unfinished.items()):
+            yield CallResult(call_id, "interrupted", EFFECTS_UNKNOWN if ran else NEVER_RAN)
+
+    def _await_answer(self, item_id: str, size: int, images: list[str]) -> None:
+        self.unanswered[item_id] = size
+        self.unanswered.update(dict.fromkeys(images, 0))
+        self.images += images

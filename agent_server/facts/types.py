@@ -1,0 +1,199 @@
+"""Everything that a session's log can hold. A line's `type` is the class name."""
+
+import os
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
+
+from a3s_acp.codec import Json
+
+FORMAT_VERSION = 1
+
+# `cut` is half a stream that was retried: shown, but never sent back to the model.
+ReplyStop = Literal["end", "length", "refusal", "interrupted", "cut"]
+TurnStop = Literal["done", "length", "rounds", "refusal", "cancelled", "error"]
+CallKind = Literal["read", "search", "edit", "execute", "think", "switch_mode", "other"]
+
+
+class TextPart(TypedDict):
+    type: Literal["text"]
+    text: str
+
+
+class ImagePart(TypedDict):
+    type: Literal["image"]
+    blob: str
+    mime: str
+
+
+class FilePart(TypedDict):
+    """Something the user pointed at, with its content if that came along."""
+
+    type: Literal["file"]
+    uri: str
+    name: str
+    text: NotRequired[str]
+
+
+Part = TextPart | ImagePart | FilePart
+
+
+class Call(TypedDict):
+    id: str  # ours: unique, and of a form that every provider accepts
+    wire_id: str  # the provider's
+    name: str
+    arguments: str  # as the model wrote them, so perhaps not valid JSON
+    extra: NotRequired[Json]  # what the provider wants back along with the call
+
+
+class Declaration(TypedDict):
+    name: str
+    description: str
+    parameters: Json
+
+
+class Change(TypedDict):
+    """Both sides of an edit, as blobs. A new file has no `before`."""
+
+    path: str
+    before: str | None
+    after: str
+
+
+class Step(TypedDict):
+    content: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class Header(NamedTuple):
+    version: int
+    id: str
+    cwd: str
+    parent: str | None = None
+
+
+class Choices(NamedTuple):
+    mode: str
+    effort: str
+    model: str | None = None  # None follows the config's default
+
+
+class Title(NamedTuple):
+    text: str
+
+
+class Preamble(NamedTuple):
+    """The system prompt, by topic, and the tools. Every later request starts with these."""
+
+    model: str
+    sections: dict[str, str]
+    tools: list[Declaration]
+
+
+class Reminder(NamedTuple):
+    """A note for the model alone. With a topic, it replaces what was said about that."""
+
+    text: str
+    topic: str | None = None
+
+
+class UserMessage(NamedTuple):
+    id: str
+    parts: list[Part]
+
+
+class Draft(NamedTuple):
+    """What has streamed of a reply since the previous draft."""
+
+    id: str
+    thought: str
+    text: str
+
+
+class Reply(NamedTuple):
+    id: str
+    model: str
+    stop: ReplyStop
+    text: str = ""
+    thought: str = ""
+    calls: list[Call] = []
+    native: Any = None  # reasoning in the provider's own form, for that model only
+
+
+class Spend(NamedTuple):
+    """One request's tokens. `input` includes the cached ones."""
+
+    model: str
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: float | None = None
+    child: str | None = None
+
+
+class CallOpened(NamedTuple):
+    id: str
+    name: str
+    title: str
+    kind: CallKind = "other"
+    paths: list[str] = []
+    arguments: Json = {}  # for display: long strings are shortened
+
+
+class CallAllowed(NamedTuple):
+    """From here on, the call may have had effects."""
+
+    id: str
+    by: str
+
+
+class CallResult(NamedTuple):
+    id: str
+    status: Literal["ok", "failed", "denied", "interrupted"]
+    output: str
+    images: list[ImagePart] = []
+    change: Change | None = None
+    exit_code: int | None = None
+    seen: dict[str, str] = {}  # path: digest of the content that the model now knows
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+
+
+class Retraction(NamedTuple):
+    """From now on the model gets `note` in place of these messages, results or images."""
+
+    ids: list[str]
+    note: str
+
+
+class TurnEnd(NamedTuple):
+    stop: TurnStop
+    error: str | None = None
+
+
+Fact = (
+    Header
+    | Choices
+    | Title
+    | Preamble
+    | Reminder
+    | UserMessage
+    | Draft
+    | Reply
+    | Spend
+    | CallOpened
+    | CallAllowed
+    | CallResult
+    | Plan
+    | Retraction
+    | TurnEnd
+)
+
+_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+_TO_ALPHABET = (_ALPHABET * 5)[:256]
+
+
+def new_id() -> str:
+    """Nine letters and digits, the only form of call id that Mistral's templates accept."""
+    return os.urandom(9).translate(_TO_ALPHABET).decode()

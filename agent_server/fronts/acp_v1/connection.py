@@ -1,0 +1,249 @@
+"""The methods that a client can call."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+
+import anyio
+
+from a3s_acp import messages as m
+from a3s_acp.codec import Json
+from a3s_acp.jsonrpc import Code, Handler, Peer, RpcError
+from a3s_acp.pipes import LinePipe
+from a3s_acp.views import to_markdown
+from agent_server.commands.registry import CommandContext, menu, run_command, words_of
+from agent_server.errors import BadInput
+from agent_server.facts.state import Totals
+from agent_server.facts.types import new_id
+from agent_server.fronts.acp_v1.capabilities import AGENT, AUTH_METHOD, ClientCan
+from agent_server.fronts.acp_v1.content import to_parts
+from agent_server.fronts.acp_v1.link import Link
+from agent_server.fronts.acp_v1.outcomes import explain, report
+from agent_server.fronts.acp_v1.updates import config_options, session_setup
+from agent_server.session.events import Delta
+from agent_server.session.host import NEWEST, Host
+from agent_server.session.session import Session, TurnNotes
+from agent_server.session.turn import Outcome, run_turn
+
+_PAGE = 100
+# Zed drops updates that come right after the reply that names the session.
+_ANNOUNCE_SECONDS = 0.1
+
+
+class Connection:
+    def __init__(self, host: Host, pipe: LinePipe) -> None:
+        self._host = host
+        self._client: ClientCan | None = None
+        self._links: dict[str, Link] = {}  # newest last
+        self._opening = anyio.Lock(fast_acquire=True)
+        self._prompts: set[anyio.CancelScope] = set()
+        self._reannounced: set[str] = set()
+        self._exit_code = 0
+        self._handlers: dict[str, Handler] = {
+            "initialize": self._initialize,
+            "session/send": self._send,
+            "session/cancel": self._cancel,
+        }
+        self._after_initialize: dict[str, Handler] = {
+            "authenticate": self._authenticate,
+            "session/new": self._new,
+            "session/load": self._load,
+            "session/resume": self._resume,
+            "session/list": self._list,
+            "session/close": self._close,
+            "session/delete": self._delete,
+            "session/set_mode": self._set_mode,
+            "session/set_config_option": self._set_option,
+            "session/prompt": self._prompt,
+            "_a3s/command": self._command,
+        }
+        self._handlers |= dict.fromkeys(self._after_initialize, self._too_early)
+        self._peer = Peer(pipe, self._handlers, explain)
+
+    async def serve(self) -> int:
+        """Until the input ends and the accepted sends have finished. Returns the exit code."""
+
+        def cancel_prompts() -> None:
+            for scope in self._prompts:
+                scope.cancel()
+
+        await self._peer.serve(on_end=cancel_prompts)
+        refused = self._peer.refused
+        script_went_wrong = "session/send" in refused or (refused and self._client is None)
+        return self._exit_code or (2 if script_went_wrong else 0)
+
+    def _too_early(self, params: Json) -> None:
+        raise RpcError(Code.INVALID_REQUEST, "Send initialize first.")
+
+    def _initialize(self, params: m.InitializeParams) -> Json:
+        self._client = ClientCan.of(params.get("clientCapabilities", {}))
+        self._handlers |= self._after_initialize
+        return AGENT
+
+    async def _authenticate(self, params: m.AuthenticateParams) -> Json:
+        if params["methodId"] != AUTH_METHOD:
+            raise BadInput(f"The only way to authenticate is {AUTH_METHOD}.")
+        await self._host.catalog()
+        return {}
+
+    async def _new(self, params: m.NewSessionParams) -> Json:
+        cwd = _checked_cwd(params)
+        async with self._opening:
+            link = self._link(await self._host.create(cwd))
+        return {"sessionId": link.session.id, **self._set_up(link, params)}
+
+    async def _load(self, params: m.OpenSessionParams) -> Json:
+        link = await self._open(params["sessionId"], _checked_cwd(params))
+        await link.replay()
+        return self._set_up(link, params)
+
+    async def _resume(self, params: m.OpenSessionParams) -> Json:
+        return self._set_up(await self._open(params["sessionId"], _checked_cwd(params)), params)
+
+    def _list(self, params: m.ListSessionsParams) -> Json:
+        cwd = _absolute(params["cwd"]) if "cwd" in params else None
+        page = list(islice(self._host.saved(cwd, _position(params.get("cursor"))), _PAGE + 1))
+        sessions = [
+            {
+                "sessionId": each.id,
+                "cwd": params.get("cwd", each.cwd),
+                "title": each.title,
+                "updatedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(each.updated)),
+            }
+            for each in page[:_PAGE]
+        ]
+        if len(page) <= _PAGE:
+            return {"sessions": sessions}
+        return {"sessions": sessions, "nextCursor": f"{page[-2].updated!r}/{page[-2].id}"}
+
+    async def _close(self, params: m.SessionParams) -> Json:
+        self._links.pop(params["sessionId"], None)
+        await self._host.close(params["sessionId"])
+        return {}
+
+    async def _delete(self, params: m.SessionParams) -> Json:
+        self._links.pop(params["sessionId"], None)
+        await self._host.delete(params["sessionId"])
+        return {}
+
+    def _set_mode(self, params: m.SetModeParams) -> Json:
+        self._host.get(params["sessionId"]).choose("mode", params["modeId"])
+        return {}
+
+    def _set_option(self, params: m.SetOptionParams) -> Json:
+        session = self._host.get(params["sessionId"])
+        session.choose(params["configId"], params["value"])
+        return {"configOptions": config_options(session)}
+
+    def _cancel(self, params: m.SessionParams) -> None:
+        self._host.get(params["sessionId"]).cancel()
+
+    async def _command(self, params: m.CommandParams) -> m.CommandResult:
+        session = self._host.get(params["sessionId"]) if "sessionId" in params else None
+        return {"view": await run_command(CommandContext(self._host, session), params["words"])}
+
+    async def _prompt(self, params: m.PromptParams) -> Json:
+        link = self._link(self._host.get(params["sessionId"]))
+        stop_reason = "cancelled"
+        with anyio.CancelScope() as scope:
+            self._prompts.add(scope)
+            try:
+                stop_reason = (await self._run(link, params["prompt"], None))["stopReason"]
+            finally:
+                self._prompts.discard(scope)
+        if link.session.id not in self._reannounced:
+            self._reannounced.add(link.session.id)
+            self._announce(link)
+        return {"stopReason": stop_reason}
+
+    async def _send(self, params: m.SendParams) -> m.SendResult:
+        prompt = params["prompt"]
+        blocks: list[m.Block] = (
+            [{"type": "text", "text": prompt}] if isinstance(prompt, str) else prompt
+        )
+        try:
+            link = await self._open(params.get("sessionId"), None)
+            result = await self._run(link, blocks, params.get("outputSchema"))
+        except Exception as error:
+            failure = error if isinstance(error, RpcError) else explain(error)
+            self._exit_code = m.exit_code(failure)
+            raise failure from None
+        self._exit_code = m.exit_code(result) or self._exit_code
+        return result
+
+    async def _run(self, link: Link, blocks: list[m.Block], schema: Json | None) -> m.SendResult:
+        session = link.session
+        words = (
+            words_of(blocks[0]["text"].strip()) if blocks and blocks[0]["type"] == "text" else None
+        )
+        if words is None:
+            parts = to_parts(blocks, session.log.blobs)
+            return report(session.id, await run_turn(session, parts, schema))
+        view = await session.in_line(
+            lambda: run_command(CommandContext(self._host, session), words)
+        )
+        text = to_markdown(view) if view else ""
+        link.notify(Delta(new_id(), "text", text))
+        outcome = Outcome("done" if view else "cancelled", text, TurnNotes(), Totals())
+        return report(session.id, outcome)
+
+    async def _open(self, session_id: str | None, cwd: Path | None) -> Link:
+        """Without an id: the newest session, or a new one. One at a time, so sends keep order."""
+        async with self._opening:
+            session_id = session_id or next(reversed(self._links), None)
+            if session_id in self._links:
+                return self._links[session_id]
+            host = self._host
+            opening: Awaitable[Session] = (
+                host.open(session_id, cwd) if session_id else host.create()
+            )
+            return self._link(await opening)
+
+    def _link(self, session: Session) -> Link:
+        if session.id not in self._links:
+            self._links[session.id] = Link(self._peer, self._client or ClientCan(), session)
+        return self._links[session.id]
+
+    def _set_up(self, link: Link, params: m.NewSessionParams) -> Json:
+        if names := [str(server.get("name")) for server in params.get("mcpServers", [])]:
+            link.session.warn(f"This version cannot use MCP servers: {', '.join(names)}.")
+        asyncio.get_running_loop().call_later(_ANNOUNCE_SECONDS, self._announce, link)
+        return session_setup(link.session)
+
+    def _announce(self, link: Link) -> None:
+        if self._links.get(link.session.id) is link and self._peer.connected:
+            available = [
+                {"name": name, "description": text, **({"input": {"hint": hint}} if hint else {})}
+                for name, text, hint in menu()
+            ]
+            link.send(
+                {"sessionUpdate": "available_commands_update", "availableCommands": available}
+            )
+            # The user is typing now, which is the time to load what the first request needs.
+            asyncio.get_running_loop().call_soon(import_module, "agent_server.models.stream")
+
+
+def _absolute(path: str) -> Path:
+    if not path.startswith("/") or "\0" in path:
+        raise BadInput("cwd must be an absolute path.")
+    return Path(path)
+
+
+def _checked_cwd(params: m.NewSessionParams) -> Path:
+    for name in ("additionalDirectories", "systemPrompt"):
+        if params.get(name):
+            raise BadInput(f"{name} is not supported.")
+    return _absolute(params["cwd"])
+
+
+def _position(cursor: str | None) -> tuple[float, str]:
+    if cursor is None:
+        return NEWEST
+    try:
+        updated, session_id = cursor.split("/")
+        return float(updated), session_id
+    except ValueError:
+        raise BadInput("The cursor is not one that session/list gave.") from None

@@ -1,0 +1,55 @@
+"""How a turn or a failure is reported."""
+
+from typing import Any
+
+from a3s_acp.jsonrpc import Code, RpcError, internal_error
+from a3s_acp.messages import SendResult, Usage
+from agent_server.errors import BadConfig, BadInput, Failure, NoModel, SessionBusy, UnknownSession
+from agent_server.masking import mask
+from agent_server.session.turn import Outcome
+
+_STOP_REASONS: dict[str, Any] = {
+    "done": "end_turn",
+    "length": "max_tokens",
+    "rounds": "max_turn_requests",
+}
+_CODES = {
+    NoModel: Code.AUTH_REQUIRED,
+    BadConfig: Code.BAD_CONFIG,
+    BadInput: Code.INVALID_PARAMS,
+    UnknownSession: Code.NOT_FOUND,
+    SessionBusy: Code.SESSION_BUSY,
+    Failure: Code.FAILED,
+    OSError: Code.FAILED,
+}
+
+
+def explain(error: Exception) -> RpcError:
+    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), None)
+    if code is None:
+        return RpcError(Code.INTERNAL_ERROR, mask(internal_error(error).message))
+    data = {"sessionId": error.session_id} if isinstance(error, UnknownSession) else None
+    return RpcError(code, mask(str(error)), data)
+
+
+def report(session_id: str, outcome: Outcome) -> SendResult:
+    """A failed turn is raised, so that it can never look like a finished one."""
+    totals = outcome.totals
+    usage: Usage = {"inputTokens": totals.input, "outputTokens": totals.output}
+    if totals.cost is not None:
+        usage["cost"] = round(totals.cost, 6)
+    result: SendResult = {
+        "sessionId": session_id,
+        "stopReason": _STOP_REASONS.get(outcome.stop, outcome.stop),
+        "text": mask(outcome.text),
+        "denials": [
+            {"tool": tool, "title": title, "reason": reason}
+            for tool, title, reason in outcome.notes.denials
+        ],
+        "blocked": outcome.notes.blocked,
+    }
+    if totals.input:
+        result["usage"] = usage
+    if outcome.error:
+        raise RpcError(Code.FAILED, outcome.error, result)
+    return result

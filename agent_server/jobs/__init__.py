@@ -1,0 +1,1 @@
+"""Work done by child sessions."""

@@ -1,0 +1,58 @@
+"""A child session: its own log and context, and never more rights than its parent."""
+
+from a3s_acp.codec import Json
+from agent_server.facts.log import FactLog
+from agent_server.facts.store import new_session_id
+from agent_server.facts.types import FORMAT_VERSION, CallAllowed, CallOpened, CallResult, Header
+from agent_server.session.events import Approval, CallOutput, Decision, Event, Notice, Question
+from agent_server.session.session import Role, Session
+from agent_server.session.turn import Outcome, run_turn
+
+_ROOT_ONLY = ("task", "ask_user", "present_plan", "update_plan")
+_REPORT = (
+    " You work for another agent, which sees only your last message: make that a complete, "
+    "short report with paths and line numbers."
+)
+_BRIEFS = {
+    "explore": ("Find and explain what is asked about, changing nothing.", True),
+    "plan": ("Study the code and design the change, step by step, changing nothing.", True),
+    "review": ("Review the code for real defects, worst first, changing nothing.", True),
+    "verification": ("Run the checks that would show the work is wrong. Fix nothing.", False),
+    "general": ("Do the task that you are given.", False),
+}
+ROLES = {
+    name: Role(name, brief + _REPORT, read_only, _ROOT_ONLY)
+    for name, (brief, read_only) in _BRIEFS.items()
+}
+
+
+class _Relay:
+    """Shows a child's calls to its parent's clients. Its approvals go to the root by themselves."""
+
+    def __init__(self, parent: Session) -> None:
+        self._parent = parent
+
+    def notify(self, event: Event) -> None:
+        if isinstance(event, CallOpened | CallAllowed | CallOutput | CallResult | Notice):
+            self._parent.emit(event)
+
+    async def approve(self, approval: Approval) -> Decision | None:
+        return None
+
+    async def ask(self, question: Question) -> str | None:
+        return None
+
+
+async def run_child(
+    parent: Session, role: Role, prompt: str, output_schema: Json | None, max_rounds: int | None
+) -> Outcome:
+    session_id = new_session_id()
+    log = FactLog(parent.root.log.folder / "jobs" / f"{session_id}.jsonl", parent.log.blobs)
+    try:
+        log.append(Header(FORMAT_VERSION, session_id, str(parent.places.cwd), parent.id))
+        log.append(parent.state.choices)
+        child = Session(log, parent.catalog, parent.options, parent.toolbox, parent, role)
+        child.subscribers.append(_Relay(parent))
+        return await run_turn(child, [{"type": "text", "text": prompt}], output_schema, max_rounds)
+    finally:
+        log.close()

@@ -1,0 +1,66 @@
+"""Wires the layers together, and runs the server on standard input and output."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+
+import anyio
+
+from a3s_acp.launch import Options
+from a3s_acp.pipes import LinePipe
+from agent_server.errors import Failure
+from agent_server.fronts.acp_v1.connection import Connection
+from agent_server.policy.rules import parse_rule
+from agent_server.session.host import Host, check_options
+from agent_server.tools.registry import Registry
+
+_FLUSH_SECONDS = 30
+
+
+def serve_acp(options: Options) -> int:
+    """Returns the exit code."""
+    host = Host(options, Registry())
+    try:
+        check_options(options)
+        host.places()
+        for rule in options.allow:
+            parse_rule(rule)
+    except Failure as error:
+        print(f"a3s: {error}", file=sys.stderr)
+        return 2
+    # Start-up makes many objects and no garbage; collecting them again and again is wasted.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+    return anyio.run(_serve, host, *_take_stdio())
+
+
+def _take_stdio() -> tuple[int, int]:
+    """Move the protocol to private descriptors, so that no library or child can touch it."""
+    protocol = os.dup(0), os.dup(1)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return protocol
+
+
+async def _serve(host: Host, read_fd: int, write_fd: int) -> int:
+    pipe = LinePipe(read_fd, write_fd)
+    code = 0
+    with anyio.CancelScope() as serving:
+
+        def stop(signal_number: int) -> None:
+            nonlocal code
+            code = 128 + signal_number
+            serving.cancel()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+        code = await Connection(host, pipe).serve()
+    await host.close_all()
+    with anyio.move_on_after(1 if serving.cancel_called else _FLUSH_SECONDS):
+        await pipe.drain(0)
+    pipe.close_output()
+    return code

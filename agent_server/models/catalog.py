@@ -1,0 +1,198 @@
+"""The models that a session can use, each with all that a request to it needs."""
+
+import os
+import re
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from agent_server import masking
+from agent_server.config.merged import Config
+from agent_server.config.schema import Api, Limit, ModelConfig, Prices, ProviderConfig
+from agent_server.errors import BadConfig, NoModel
+from agent_server.models import providers
+from agent_server.models.providers import KNOWN
+
+DEFAULT_WINDOW = 128_000
+PATHS: dict[Api, str] = {
+    "chat": "/chat/completions",
+    "responses": "/responses",
+    "anthropic": "/messages",
+}
+NO_MODEL = (
+    "No model is set up. Export ANTHROPIC_API_KEY or OPENAI_API_KEY, start Ollama or "
+    "llama-server, or run `a3s code` to be guided."
+)
+
+
+class MissingKey(BadConfig):
+    """The file is valid, but cannot be used in this environment."""
+
+
+class Model(NamedTuple):
+    name: str  # provider/id
+    id: str
+    api: Api
+    vendor: str
+    base_url: str  # to which the API's path is appended
+    api_key: str | None
+    headers: dict[str, str]
+    session_id_header: str | None
+    ca_file: str | None
+    max_tokens_field: str
+    limit: Limit
+    prices: Prices | None
+    tools: bool
+    images: bool
+    reasoning: bool | None  # None if the config does not say
+    stall_seconds: float
+    # Learned from the endpoint:
+    adaptive_thinking: bool = False
+    efforts: tuple[str, ...] = ("low", "medium", "high", "xhigh", "max")
+    omit: frozenset[str] = frozenset()
+
+    @property
+    def window(self) -> int:
+        return self.limit.context or DEFAULT_WINDOW
+
+
+class Catalog(NamedTuple):
+    config: Config
+    providers: dict[str, ProviderConfig]
+    found_in: str | None = None  # where they came from, if not from the config
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{name}/{model}" for name, p in self.providers.items() for model in p.models]
+
+    @property
+    def default_name(self) -> str | None:
+        return self.config.settings.default_model or next(iter(self.names), None)
+
+    def declared(self, name: str) -> ModelConfig:
+        provider, _, model_id = name.partition("/")
+        return self.providers.get(provider, ProviderConfig()).models.get(model_id, ModelConfig())
+
+    def resolve(self, name: str | None = None) -> Model:
+        """The named model, or the default one."""
+        if not self.providers:
+            raise NoModel(NO_MODEL)
+        name = name or self.default_name
+        if name is None:
+            raise BadConfig(
+                'No model is named. Set default_model = "provider/model" in config.acl.'
+            )
+        provider_name, _, model_id = name.partition("/")
+        provider = self.providers.get(provider_name)
+        if provider and model_id in provider.models:
+            return self._model(provider_name, model_id, provider.models[model_id])
+        if provider and model_id and (self.found_in or not provider.models):
+            return self._model(provider_name, model_id, ModelConfig())
+        declared = ", ".join(self.names[:20]) or "none"
+        raise BadConfig(
+            f"The model {name} is not declared. Declared, as provider/model: {declared}."
+        )
+
+    def _model(self, provider_name: str, model_id: str, own: ModelConfig) -> Model:
+        provider = self.providers[provider_name]
+        known = KNOWN.get(providers.by_name(provider_name))
+        url = own.base_url or provider.base_url or (known.base_url if known else "")
+        host = _host(url, provider_name)
+        vendor = providers.vendor(provider_name, host)
+        official = known if known and host == urlsplit(known.base_url).hostname else None
+        facts = official.facts if official and official.model == model_id else own
+        key = own.api_key or provider.api_key
+        headers = provider.headers | own.headers
+        if official and not (key or headers or (key := _variable(official.key_variable))):
+            raise MissingKey(
+                f'Provider "{provider_name}" has no key. Set its api_key in config.acl, '
+                f"or export {official.key_variable}."
+            )
+        if not all(
+            text.isascii() and text.isprintable() for text in (key or "", *headers.values())
+        ):
+            raise BadConfig(f'Provider "{provider_name}" has a stray character in a key or header.')
+        api = own.api or provider.api or _default_api(provider_name, host, url)
+        ca_file = provider.ca_file and str(self.config.places.expand(provider.ca_file))
+        return Model(
+            name=f"{provider_name}/{model_id}",
+            id=model_id,
+            api=api,
+            vendor=vendor,
+            base_url=_base_url(url, api),
+            api_key=key and key.strip(),
+            headers=headers,
+            session_id_header=own.session_id_header or provider.session_id_header,
+            ca_file=ca_file,
+            max_tokens_field=provider.max_tokens_field
+            or ("max_completion_tokens" if vendor == "openai" else "max_tokens"),
+            limit=Limit(*(a or b for a, b in zip(own.limit, facts.limit, strict=True))),
+            prices=own.cost or facts.cost,
+            tools=own.tool_call,
+            images="image" in own.modalities.input
+            or (own.attachment is not False and not own.modalities.input),
+            reasoning=facts.reasoning if own.reasoning is None else own.reasoning,
+            stall_seconds=self.config.settings.llm_api_timeout_ms / 1000,
+        )
+
+
+def offline_catalog(config: Config) -> Catalog:
+    """The config's providers or, if it has none, those whose keys are in the environment."""
+    keyed = {
+        name: ProviderConfig(
+            api_key=key,
+            base_url=_variable(known.url_variable) or None,
+            models={known.model: known.facts},
+        )
+        for name, known in KNOWN.items()
+        if (key := _variable(known.key_variable))
+    }
+    for provider in (*config.settings.providers.values(), *keyed.values()):
+        _remember_keys(provider)
+        for model in provider.models.values():
+            _remember_keys(model)
+    if config.settings.providers or not keyed:
+        return Catalog(config, config.settings.providers)
+    return Catalog(config, keyed, ", ".join(KNOWN[name].key_variable for name in keyed))
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip() if name else ""
+
+
+def _remember_keys(block: ProviderConfig | ModelConfig) -> None:
+    masking.remember(block.api_key or "")
+    for name, value in block.headers.items():
+        if masking.SECRET_NAME.search(name):
+            masking.remember(value)
+    for password in re.findall(r"://[^/:@]*:([^/@]+)@", block.base_url or ""):
+        masking.remember(password)
+        masking.remember(unquote(password))
+
+
+def _host(url: str, provider_name: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.hostname
+    except ValueError:
+        pass
+    raise BadConfig(f'Provider "{provider_name}" needs a base_url such as "https://host/v1".')
+
+
+def _default_api(provider_name: str, host: str, url: str) -> Api:
+    for api, path in PATHS.items():
+        if url.rstrip("/").endswith(path):
+            return api
+    if providers.by_name(provider_name) == "anthropic" or host == "api.anthropic.com":
+        return "anthropic"
+    return "responses" if host == "api.openai.com" else "chat"
+
+
+def _base_url(url: str, api: Api) -> str:
+    url = url.strip().rstrip("/")
+    if url.endswith(PATHS[api]):
+        return url.removesuffix(PATHS[api])
+    path = urlsplit(url).path
+    if api == "anthropic":
+        return url.removesuffix("/v1") + "/v1"
+    return url if "/api/" in path or re.search(r"/v\d\w*(/|$)", path) else url + "/v1"

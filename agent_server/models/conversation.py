@@ -1,0 +1,70 @@
+"""A session's requests to one model. Each message is encoded once, and only its bytes are kept."""
+
+from importlib import import_module
+
+from a3s_acp.codec import dumps
+from agent_server.facts.context import Context, Input, Output
+from agent_server.facts.log import FactLog
+from agent_server.facts.state import State
+from agent_server.models.catalog import Model
+from agent_server.models.dialect import Dialect, Thinking
+
+
+def dialect_of(model: Model) -> type[Dialect]:
+    module = import_module(f"agent_server.models.{model.api}")
+    dialect: type[Dialect] = getattr(module, model.api.capitalize())
+    return dialect
+
+
+def headers_for(model: Model, session_id: str) -> dict[str, str]:
+    session = {model.session_id_header: session_id} if model.session_id_header else {}
+    given = {name.lower(): value for name, value in (model.headers | session).items()}
+    return {"content-type": "application/json"} | dialect_of(model).auth(model) | given
+
+
+class Conversation:
+    """Built from the log, then kept current by applying each new fact to `context`."""
+
+    def __init__(self, model: Model, log: FactLog, state: State) -> None:
+        assert state.preamble
+        self.model = model
+        self._preamble = state.preamble
+        self._dialect = dialect_of(model)(model, log.blobs)
+        self._history = bytearray()
+        self._heads: dict[Thinking, bytes] = {}
+        self._session_id = log.path.stem
+        self.headers = headers_for(model, self._session_id)
+        self.context = Context(self._add, model.name, state.retracted, state.preambles)
+
+    def request(self, thinking: Thinking) -> bytes:
+        self.context.seal()
+        if thinking not in self._heads:
+            self._heads[thinking] = self._head(thinking)
+        head = self._heads[thinking]
+        with memoryview(self._history) as history:
+            return b"".join((head, history[head.endswith(b"[") :], b"]}"))
+
+    def _head(self, thinking: Thinking) -> bytes:
+        """The request up to the point where the history goes on."""
+        system = "\n\n".join(filter(None, self._preamble.sections.values()))
+        tools = self._preamble.tools if self.model.tools else []
+        fields = self._dialect.head(system, tools, thinking, self._session_id)
+        opening = fields.pop(self._dialect.history_field, [])
+        kept = {key: value for key, value in fields.items() if key not in self.model.omit}
+        if not tools:
+            del kept["tools"]
+        head = {
+            "model": self.model.id,
+            "stream": True,
+            **kept,
+            self._dialect.history_field: opening,
+        }
+        return dumps(head).removesuffix(b"]}")
+
+    def _add(self, entry: Input | Output) -> None:
+        if isinstance(entry, Input):
+            messages = self._dialect.encode_input(entry)
+        else:
+            messages = self._dialect.encode_output(entry)
+        for message in messages:
+            self._history += b"," + dumps(message)

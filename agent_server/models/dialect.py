@@ -1,0 +1,121 @@
+"""What the three model APIs have in common."""
+
+from abc import ABC, abstractmethod
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from a3s_acp.codec import Json, loads, valid_unicode
+from agent_server.facts.context import Content, Input, Output
+from agent_server.facts.log import Blobs
+from agent_server.facts.types import Call, Declaration, ReplyStop, Spend, new_id
+from agent_server.models.catalog import Model
+
+
+class Thinking(NamedTuple):
+    level: str
+    budget: int
+
+
+class Image(NamedTuple):
+    mime: str
+    base64: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.mime};base64,{self.base64}"
+
+
+class Sink(Protocol):
+    """Takes a reply's text and reasoning as they stream."""
+
+    def on_text(self, delta: str) -> None: ...
+    def on_thought(self, delta: str) -> None: ...
+
+
+class StreamError(Exception):
+    """The stream carried an error event."""
+
+
+class Reader(ABC):
+    """Puts one streamed reply together."""
+
+    def __init__(self, model: Model, sink: Sink) -> None:
+        self.model = model
+        self.stop: ReplyStop | None = None  # set once the provider says the reply is whole
+        self.usage: Spend | None = None
+        self.on_text, self.on_thought = sink.on_text, sink.on_thought
+
+    @abstractmethod
+    def feed(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def result(self) -> tuple[list[Call], Any]:
+        """The calls, and what must go back to this model besides them and the text."""
+
+
+class Dialect(ABC):
+    reader: Callable[[Model, Sink], Reader]
+    history_field = "messages"
+
+    def __init__(self, model: Model, blobs: Blobs) -> None:
+        self.model, self._blobs = model, blobs
+
+    @staticmethod
+    def auth(model: Model) -> dict[str, str]:
+        return {"authorization": f"Bearer {model.api_key}"} if model.api_key else {}
+
+    @abstractmethod
+    def head(self, system: str, tools: list[Declaration], thinking: Thinking, key: str) -> Json:
+        """A request without its history. `key` is the same for all requests of a session."""
+
+    @abstractmethod
+    def encode_input(self, entry: Input) -> list[Json]: ...
+
+    @abstractmethod
+    def encode_output(self, entry: Output) -> list[Json]: ...
+
+    def load(self, content: list[Content]) -> list[str | Image]:
+        return [c if isinstance(c, str) else self._image(c["blob"], c["mime"]) for c in content]
+
+    def effort(self, thinking: Thinking) -> str | None:
+        """The level asked for, or else the highest that the model has."""
+        levels = self.model.efforts
+        return thinking.level if thinking.level in levels else levels[-1] if levels else None
+
+    def _image(self, blob: str, mime: str) -> str | Image:
+        if not self.model.images:
+            return "[An image was left out: this model takes none.]"
+        data = self._blobs.get(blob)
+        return Image(mime, b64encode(data).decode()) if data else "[An image is missing here.]"
+
+
+def new_call(wire_id: object, name: object, arguments: str, earlier: list[Call]) -> Call:
+    own_id = new_id()
+    usable = wire_id and all(call["wire_id"] != wire_id for call in earlier)
+    return {
+        "id": own_id,
+        "wire_id": str(wire_id) if usable else own_id,
+        "name": str(name or "unnamed"),
+        "arguments": valid_unicode(arguments),
+    }
+
+
+def sendable_arguments(call: Call) -> Json:
+    """Servers refuse a history with broken arguments; the call's result says what was wrong."""
+    try:
+        arguments = loads(call["arguments"])
+    except ValueError:
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
+
+
+def sendable_name(call: Call) -> str:
+    name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in call["name"])
+    return name[:64]
+
+
+def only_text(content: list[str | Image]) -> str | None:
+    """One string if there is no image, which is the form that every server accepts."""
+    texts = [piece for piece in content if isinstance(piece, str)]
+    return "\n\n".join(texts) if len(texts) == len(content) else None

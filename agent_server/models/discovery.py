@@ -1,0 +1,97 @@
+"""What only a server can tell us: that it is there, and what its models can do."""
+
+import os
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from a3s_acp.codec import Json
+from agent_server.config.merged import Config
+from agent_server.config.schema import Limit, ModelConfig, ProviderConfig
+from agent_server.models.catalog import Catalog, Model, offline_catalog
+
+_WINDOW_FIELDS = ("context_length", "max_model_len", "context_window", "max_input_tokens")
+_described: dict[tuple[str, str], Json] = {}
+
+
+async def load_catalog(config: Config) -> Catalog:
+    """With neither config nor key, looks for a local Ollama or llama.cpp server."""
+    catalog = offline_catalog(config)
+    if catalog.providers:
+        return catalog
+    for name, base_url in _local_servers().items():
+        entries = await _list_models(base_url, {})
+        # Port 8080 is anybody's, and the user's code must not go to just anybody.
+        ours = [e for e in entries if name == "ollama" or e.get("owned_by") == "llamacpp"]
+        if ids := [entry["id"] for entry in ours if "embed" not in entry["id"]]:
+            ids.sort(key=lambda model_id: "code" not in model_id)
+            provider = ProviderConfig(base_url=base_url, models=dict.fromkeys(ids, ModelConfig()))
+            return Catalog(config, {name: provider}, base_url)
+    return catalog
+
+
+async def describe(model: Model, headers: dict[str, str]) -> Model:
+    """Fill in from the endpoint what the config leaves open. Asks once per process."""
+    open_thinking = model.api == "anthropic" and model.reasoning is not False
+    if model.limit.context and not open_thinking:
+        return model
+    if (key := (model.base_url, model.id)) not in _described:
+        _described[key] = await _ask(model, headers)
+    info = _described[key]
+    windows = [*(info.get(field) for field in _WINDOW_FIELDS), _dig(info, "meta", "n_ctx")]
+    output = _count(info.get("max_tokens"))
+    limit = Limit(
+        model.limit.context or next(filter(None, map(_count, windows)), None),
+        model.limit.output or (output and min(output, 64_000)),
+    )
+    if not open_thinking or not (thinking := _dig(info, "capabilities", "thinking")):
+        return model._replace(limit=limit)
+    efforts = _dig(info, "capabilities", "effort")
+    return model._replace(
+        limit=limit,
+        reasoning=bool(_dig(thinking, "supported")),
+        adaptive_thinking=bool(_dig(thinking, "types", "adaptive", "supported")),
+        efforts=tuple(level for level in model.efforts if _dig(efforts, level, "supported")),
+    )
+
+
+async def _ask(model: Model, headers: dict[str, str]) -> Json:
+    from agent_server.models.http import look_up
+
+    if model.api == "anthropic":
+        address = f"{model.base_url}/models/{quote(model.id, safe='')}"
+        if isinstance(info := await look_up(address, headers, model.ca_file), dict):
+            return info
+    entries = await _list_models(model.base_url, headers, model.ca_file)
+    if entries and entries[0].get("owned_by") == "llamacpp":
+        props = await look_up(model.base_url.removesuffix("/v1") + "/props", headers, model.ca_file)
+        return {"context_length": _dig(props, "default_generation_settings", "n_ctx")}
+    return next((entry for entry in entries if entry["id"] == model.id), {})
+
+
+async def _list_models(
+    base_url: str, headers: dict[str, str], ca_file: str | None = None
+) -> list[Json]:
+    from agent_server.models.http import look_up
+
+    entries = _dig(await look_up(f"{base_url}/models", headers, ca_file), "data")
+    listed = entries if isinstance(entries, list) else []
+    return [entry for entry in listed if isinstance(_dig(entry, "id"), str)]
+
+
+def _local_servers() -> dict[str, str]:
+    """Where each would listen, going by the variables that the servers themselves read."""
+    ollama = (os.environ.get("OLLAMA_HOST") or "127.0.0.1").replace("0.0.0.0", "127.0.0.1")
+    if "://" not in ollama:
+        ollama = "http://" + ollama + ("" if ":" in urlsplit(f"//{ollama}").netloc else ":11434")
+    llama_port = os.environ.get("LLAMA_ARG_PORT") or "8080"
+    return {"ollama": f"{ollama.rstrip('/')}/v1", "llamacpp": f"http://127.0.0.1:{llama_port}/v1"}
+
+
+def _dig(data: Any, *keys: str) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+def _count(value: object) -> int | None:
+    return value if isinstance(value, int) and value > 0 else None

@@ -1,0 +1,83 @@
+"""Providers that work from a name alone."""
+
+from typing import NamedTuple
+
+from agent_server.config.schema import Limit, ModelConfig, Prices
+
+
+class KnownProvider(NamedTuple):
+    base_url: str
+    key_variable: str
+    model: str  # what a key alone selects
+    facts: ModelConfig
+    url_variable: str = ""
+
+
+# In the order in which keys are picked up. Prices are list prices of January 2027.
+KNOWN = {
+    "anthropic": KnownProvider(
+        "https://api.anthropic.com",
+        "ANTHROPIC_API_KEY",
+        "claude-opus-5-6",
+        ModelConfig(limit=Limit(1_000_000, 64_000), cost=Prices(4, 20, 0.2, 5)),
+        "ANTHROPIC_BASE_URL",
+    ),
+    "openai": KnownProvider(
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "gpt-6.2-sol",
+        ModelConfig(reasoning=True, limit=Limit(272_000, 64_000), cost=Prices(2, 10, 0.1, 2.5)),
+        "OPENAI_BASE_URL",
+    ),
+    "gemini": KnownProvider(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        "gemini-4-argon",
+        ModelConfig(reasoning=True, limit=Limit(1_048_576, 32_768), cost=Prices(4, 20, 0.2)),
+    ),
+    "openrouter": KnownProvider(
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        "anthropic/claude-opus-5.6",
+        ModelConfig(reasoning=True, limit=Limit(1_000_000, 64_000), cost=Prices(4, 20, 0.2, 5)),
+    ),
+    "deepseek": KnownProvider(
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        "deepseek-v4-pro",
+        ModelConfig(limit=Limit(1_000_000, 64_000), cost=Prices(1.32, 3.96, 0.044)),
+    ),
+    "glm": KnownProvider(
+        "https://open.bigmodel.cn/api/paas/v4",
+        "ZHIPU_API_KEY",
+        "glm-5.3",
+        ModelConfig(reasoning=True, limit=Limit(1_000_000, 64_000)),
+    ),
+}
+
+_OTHER_NAMES = {
+    "claude": "anthropic",
+    "google": "gemini",
+    "zhipu": "glm",
+    "bigmodel": "glm",
+}
+_HOSTS = {
+    "api.anthropic.com": "anthropic",
+    "api.openai.com": "openai",
+    "generativelanguage.googleapis.com": "gemini",
+    "openrouter.ai": "openrouter",
+    "api.kilo.ai": "openrouter",
+    "api.deepseek.com": "deepseek",
+    "open.bigmodel.cn": "glm",
+    "api.z.ai": "glm",
+}
+
+
+def by_name(name: str) -> str:
+    return _OTHER_NAMES.get(name.lower(), name.lower())
+
+
+def vendor(name: str, host: str) -> str:
+    """Whose quirks apply. Users call any compatible server "openai", so that needs the host."""
+    named = {"openai": "", "kilo": "openrouter"}.get(by_name(name), by_name(name))
+    return _HOSTS.get(host, named)

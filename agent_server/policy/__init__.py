@@ -1,0 +1,1 @@
+"""What may run: modes, rules and shell parsing."""

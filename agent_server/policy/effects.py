@@ -1,0 +1,15 @@
+"""What a tool call would do, declared before it runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Effects(NamedTuple):
+    """Paths are absolute, with links resolved."""
+
+    reads: Sequence[Path] = ()
+    writes: Sequence[Path] = ()
+    commands: Sequence[str] = ()
+    hosts: Sequence[str] = ()
+    alone: bool = False  # never alongside other calls, though it needs no permission

@@ -1,0 +1,126 @@
+"""Permission rules: `tool` or `tool(pattern)`."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_server.config.places import Places
+from agent_server.errors import BadConfig
+
+_RULE = re.compile(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_WILDCARD = re.compile(r"(?<!\\)[*?]")
+
+
+class Rule(NamedTuple):
+    text: str
+    tool: str
+    pattern: str | None
+
+    @property
+    def exact(self) -> bool:
+        return self.pattern is not None and not _WILDCARD.search(self.pattern)
+
+    def names(self, tool: str) -> bool:
+        """Whether it covers every call of this tool."""
+        return self.pattern is None and fnmatchcase(tool.lower(), self.tool)
+
+    def covers_path(self, path: Path, places: Places) -> bool:
+        """As in .gitignore: a folder covers its content, and a bare name is at any depth."""
+        if self.pattern is None:
+            return True
+        matcher = _path_matcher(self.pattern, places.root, places.home)
+        return matcher.fullmatch(str(path)) is not None
+
+    def permits_command(self, words: Sequence[str | None]) -> bool:
+        """The strict reading, for allow rules. None is a word known only at run time."""
+        if self.pattern is None:
+            return True
+        expected, open_ended = _command_pattern(self.pattern)
+        if len(words) < len(expected) or (len(words) > len(expected) and not open_ended):
+            return False
+        return all(
+            word is not None and _word_matches(word, wanted)
+            for word, wanted in zip(words, expected, strict=False)
+        )
+
+    def catches_command(self, words: Sequence[str | None]) -> bool:
+        """The loose reading, for deny and ask: `git push` catches `/bin/git -C x push -f`."""
+        if self.pattern is None:
+            return True
+        (program, *expected), _ = _command_pattern(self.pattern)
+        if not fnmatchcase(os.path.basename(words[0] or ""), os.path.basename(program)):
+            return False
+        arguments = [word for word in words[1:] if word is not None]
+        return all(any(_word_resembles(word, wanted) for word in arguments) for wanted in expected)
+
+    def may_catch(self, words: Sequence[str | None]) -> bool:
+        """Whether words that are known only at run time could make it catch this."""
+        if None not in words or self.pattern is None:
+            return False
+        program = os.path.basename(_command_pattern(self.pattern)[0][0])
+        return words[0] is None or fnmatchcase(os.path.basename(words[0]), program)
+
+
+@cache
+def parse_rule(text: str) -> Rule:
+    found = _RULE.fullmatch(text)
+    if found is None or (found[2] is not None and not found[2].strip()):
+        raise BadConfig(f"The permission rule {text!r} should look like tool or tool(pattern).")
+    tool, pattern = found[1].lower(), found[2] and found[2].strip()
+    rule = Rule(text, tool, None if pattern in ("*", ":*") else pattern)
+    if tool == "bash" and rule.pattern:
+        try:
+            _command_pattern(rule.pattern)
+        except ValueError as error:
+            raise BadConfig(f"The permission rule {text!r} cannot be read: {error}.") from None
+    return rule
+
+
+def literal(text: str) -> str:
+    """A pattern that matches just this text."""
+    return re.sub(r"[*?\\]", r"\\\g<0>", text)
+
+
+@cache
+def _command_pattern(pattern: str) -> tuple[list[str], bool]:
+    open_ended = pattern.endswith((":*", " *"))
+    words = shlex.split(pattern[:-2] if open_ended else pattern)
+    if not words:
+        raise ValueError("it names no command")
+    return words, open_ended
+
+
+def _translate(pattern: str, star: str, one: str) -> str:
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": star, "?": one}
+    pieces = re.findall(r"\*\*/?|\\.|.", pattern, re.DOTALL)
+    return "".join(wildcards.get(piece) or re.escape(piece[-1]) for piece in pieces)
+
+
+def _word_matches(word: str, wanted: str) -> bool:
+    return re.fullmatch(_translate(wanted, ".*", "."), word, re.DOTALL) is not None
+
+
+def _word_resembles(word: str, wanted: str) -> bool:
+    if re.fullmatch(r"-[A-Za-z]+", word) and re.fullmatch(r"-[A-Za-z]+", wanted):
+        return set(wanted) <= set(word)
+    return _word_matches(word, wanted)
+
+
+@cache
+def _path_matcher(pattern: str, root: Path, home: Path) -> re.Pattern[str]:
+    pattern = pattern.removesuffix("/**/*").rstrip("/") or "/"
+    if pattern.startswith("~/"):
+        pattern = literal(str(home)) + pattern[1:]
+    elif not pattern.startswith("/"):
+        depth = "/" if "/" in pattern else "/**/"
+        pattern = literal(str(root).rstrip("/")) + depth + pattern.removeprefix("./")
+    pattern = pattern.removesuffix("/**")
+    # Paths arrive with links resolved, so the pattern's fixed start is resolved too.
+    fixed = re.split(r"/[^/]*[*?\\]", pattern, maxsplit=1)[0]
+    resolved = literal(os.path.realpath(fixed or "/").rstrip("/")) + pattern[len(fixed) :]
+    return re.compile(_translate(resolved, "[^/]*", "[^/]") + "(?:/.*)?", re.DOTALL)

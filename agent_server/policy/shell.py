@@ -1,0 +1,172 @@
+"""Take a command line apart into what it would run, read and write."""
+
+import os
+import re
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import tree_sitter
+import tree_sitter_bash
+from tree_sitter import Node
+
+_MAX_NESTING = 4
+_SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
+# Programs that run a command given in their arguments.
+WRAPPERS = _SHELLS | {
+    *("builtin", "busybox", "chroot", "command", "coproc", "doas", "env", "eval", "exec", "find"),
+    *("flock", "ionice", "nice", "nohup", "parallel", "setsid", "stdbuf", "strace", "su", "sudo"),
+    *("taskset", "time", "timeout", "trap", "watch", "xargs"),
+}
+_STRUCTURE = {
+    *("program", "list", "pipeline", "subshell", "compound_statement", "negated_command"),
+    *("redirected_statement", "if_statement", "elif_clause", "else_clause", "while_statement"),
+    *("do_group", "command_substitution", "process_substitution", "herestring_redirect"),
+    *("command_name", "concatenation", "string", "string_content", "word", "number", "raw_string"),
+    *("comment", "file_descriptor", "simple_expansion", "variable_name", "special_variable_name"),
+    *("heredoc_start", "heredoc_end", "heredoc_content", "ansi_c_string", "brace_expression"),
+}
+_LITERAL = {"word", "number", "raw_string", "string", "string_content", "concatenation"}
+_PIECE = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^'"\\]+)""", re.DOTALL)
+# The grammar and bash split words differently at these.
+_MISREAD = re.compile(r"[\0\r\v\f]|[^\s]\\\n[^\s]")
+
+
+class Word(NamedTuple):
+    text: str | None  # None if it is known only at run time
+    is_pattern: bool = False  # the shell will expand it to file names
+
+
+class Command(NamedTuple):
+    words: list[Word]
+    has_assignments: bool = False
+
+    @property
+    def texts(self) -> list[str | None]:
+        return [word.text for word in self.words]
+
+
+class Script:
+    """`opaque` says why the rest may not be the whole story."""
+
+    def __init__(self, source: str, nesting: int = 0) -> None:
+        self.commands: list[Command] = []
+        self.wrapped: list[Command] = []  # what wrappers such as `sudo` or `sh -c` may run
+        self.reads: list[Word] = []
+        self.writes: list[Word] = []
+        self.opaque: str | None = None
+        self.in_background = False
+        self._nesting = nesting
+        root = _parser().parse(source.encode()).root_node
+        if root.has_error or _MISREAD.search(source):
+            self.opaque = "it cannot be parsed"
+        pending = [root]
+        while pending:
+            pending += reversed(self._visit(pending.pop()))
+
+    def _visit(self, node: Node) -> list[Node]:
+        """Note what this node does, and return the nodes to visit after it."""
+        match node.type:
+            case "command":
+                self._add_command(node)
+            case "file_redirect":
+                self._add_redirect(node)
+            case "heredoc_redirect":
+                return self._check_heredoc(node)
+            case "&":
+                self.in_background = True
+            case "variable_assignment" if node.parent and node.parent.type == "command":
+                pass
+            case "command_substitution" if _text(node).startswith("`"):
+                self.opaque = "it uses backticks"
+            case "word" if "\n" in _text(node):
+                self.opaque = "it cannot be parsed"
+            case "expansion" if re.fullmatch(r"\$\{\w+\}", _text(node)):
+                pass
+            case kind if node.is_named and kind not in _STRUCTURE:
+                self.opaque = self.opaque or f"it has a {kind.replace('_', ' ')}"
+        return node.children
+
+    def _add_command(self, node: Node) -> None:
+        name = node.child_by_field_name("name")
+        parts = [*(name.children if name else ()), *node.children_by_field_name("argument")]
+        words = [_word(part) for part in parts] or [Word(None)]
+        if words[0].is_pattern:
+            words[0] = Word(None)
+        assigns = any(child.type == "variable_assignment" for child in node.children)
+        self.commands.append(Command(words, assigns))
+        if os.path.basename(words[0].text or "") in WRAPPERS:
+            self._add_wrapped(words)
+
+    def _add_wrapped(self, words: list[Word]) -> None:
+        """Any argument of a wrapper may be where the real command starts, or be a script."""
+        programs = {os.path.basename(word.text or "") for word in words}
+        tail = [Word(None)] if programs & {"xargs", "parallel"} else []
+        if programs & _SHELLS and not any(re.fullmatch(r"-\w*c\w*", w.text or "") for w in words):
+            self.wrapped.append(Command([Word(None)]))  # its script comes from a file or a pipe
+        for index, word in enumerate(words[1:200], 1):
+            self.wrapped.append(Command(words[index:] + tail))
+            if word.text and re.search(r"[\s;|&$`\\'\"]", word.text):
+                inner = (
+                    Script(word.text, self._nesting + 1) if self._nesting < _MAX_NESTING else None
+                )
+                self.wrapped += [*inner.commands, *inner.wrapped] if inner else []
+                if inner is None or inner.opaque:
+                    self.wrapped.append(Command([Word(None)]))
+
+    def _add_redirect(self, node: Node) -> None:
+        operator = next(child.type for child in node.children if not child.is_named)
+        targets = [_word(child) for child in node.children_by_field_name("destination")]
+        if len(targets) > (0 if operator.endswith("-") else 1):
+            self.opaque = "it has arguments after a redirection"
+        for target in targets[:1]:
+            duplicates = operator.endswith("&") and re.fullmatch(r"\d+|-", target.text or "")
+            if not duplicates and target.text not in ("/dev/null", "/dev/stdout", "/dev/stderr"):
+                (self.reads if operator.startswith("<") else self.writes).append(target)
+
+    def _check_heredoc(self, node: Node) -> list[Node]:
+        """The grammar misses substitutions in a body, so one that could hold any is opaque."""
+        parts = {child.type: child for child in node.children}
+        quoted = "heredoc_start" in parts and re.search(
+            r"""['"\\]""", _text(parts["heredoc_start"])
+        )
+        if not quoted and re.search(r"`|\$[({\[]", _text(node)):
+            self.opaque = "it has a here-document with substitutions"
+        if node.children_by_field_name("argument"):
+            self.opaque = "it has arguments after a redirection"
+        body = parts.get("heredoc_body")
+        inside = body.children if body and not quoted else []
+        return [child for child in node.children if child.type != "heredoc_body"] + inside
+
+
+@lru_cache(maxsize=16)
+def parse_script(source: str) -> Script:
+    return Script(source)
+
+
+@cache
+def _parser() -> tree_sitter.Parser:
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _is_literal(node: Node) -> bool:
+    return node.type in _LITERAL and all(map(_is_literal, node.named_children))
+
+
+def _word(node: Node) -> Word:
+    if not _is_literal(node):
+        return Word(None)
+    source = _text(node)
+    text = bare = ""
+    for single, double, escaped, plain in _PIECE.findall(source):
+        unquoted = re.sub(r'\\([$`"\\])|\\\n', lambda found: found[1] or "", double)
+        text += single + unquoted + escaped + plain
+        bare += plain or "_"
+    if re.search(r"\{.*(,|\.\.).*\}|[$`]|^~[^/]", bare):
+        return Word(None)
+    if bare.startswith("~"):
+        text = os.path.expanduser(text)
+    return Word(text, re.search(r"[*?\[]", bare) is not None)

@@ -1,0 +1,1 @@
+"""Sessions: the turn loop and the one path that every tool call takes."""

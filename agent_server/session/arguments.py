@@ -1,0 +1,80 @@
+"""From what a model wrote to a tool and its checked arguments."""
+
+import inspect
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from a3s_acp.codec import Json, dumps, loads
+from a3s_acp.shapes import ShapeError, fields, parse, unwrap
+from agent_server.config.places import Places
+from agent_server.errors import ToolError
+from agent_server.masking import mask
+from agent_server.session.tool import DISPATCHER, Function, Tool, relative
+
+_SHOWN_CHARACTERS = 2000
+_CUT_SHORT = (
+    "The output limit cut this call short, so it did not run. Do it in smaller parts: write the "
+    "start of a long file, then add to it with edit."
+)
+
+
+def decode_call(name: str, text: str, cut: bool) -> tuple[str, Json]:
+    """Sees through the describe-and-call tool. Broken JSON is never repaired."""
+    try:
+        arguments = loads(text if text.strip() or cut else "{}")
+    except ValueError as error:
+        advice = "Send it again; if it was long, the output limit may have cut it: use parts."
+        invalid = f"The arguments are not valid JSON ({error}), so nothing ran. {advice}"
+        raise ToolError(_CUT_SHORT if cut else invalid) from None
+    if not isinstance(arguments, dict):
+        raise ToolError("The arguments must be a JSON object.")
+    inner, inner_name = arguments.get("arguments"), arguments.get("name")
+    if name == DISPATCHER and inner is not None and isinstance(inner_name, str):
+        text = inner if isinstance(inner, str) else dumps(inner).decode()
+        return decode_call(inner_name, text, cut=False)
+    return name, arguments
+
+
+def check_arguments(tool: Tool, given: Json, places: Places) -> Json:
+    """With defaults filled in, and paths made absolute and free of links."""
+    parameters = {argument: name for name, argument in tool.renamed.items()}
+    given = {parameters.get(key, key): value for key, value in given.items()}
+    try:
+        if unknown := given.keys() - fields(tool.function).keys():
+            raise ShapeError(f"there is no argument {', '.join(sorted(unknown))}")
+        arguments: Json = _defaults(tool.function) | parse(tool.function, given)
+    except ShapeError as error:
+        schema = dumps(tool.declaration()["parameters"]).decode()
+        raise ToolError(f"Invalid arguments: {error}. {tool.name} takes: {schema}") from None
+    for name, field in fields(tool.function).items():
+        if unwrap(field.shape)[0] is Path and arguments[name] is not None:
+            if "\0" in (text := str(arguments[name])):
+                raise ToolError(f"{name} holds a NUL character.")
+            arguments[name] = Path(os.path.realpath(places.expand(text)))
+    return arguments
+
+
+def title_of(tool: Tool, arguments: Json, cwd: Path) -> str:
+    shown = {k: relative(v, cwd) if isinstance(v, Path) else v for k, v in arguments.items()}
+    return mask(tool.title.format_map(shown) if isinstance(tool.title, str) else tool.title(shown))
+
+
+def for_display(value: Any) -> Any:
+    match value:
+        case str() if len(value) > _SHOWN_CHARACTERS:
+            return f"{mask(value)[:_SHOWN_CHARACTERS]}[... {len(value):,} characters in all]"
+        case str():
+            return mask(value)
+        case dict():
+            return {key: for_display(item) for key, item in value.items()}
+        case list():
+            return [for_display(item) for item in value[:200]]
+    return value
+
+
+@cache
+def _defaults(function: Function) -> Json:
+    parameters = inspect.signature(function).parameters.values()
+    return {p.name: p.default for p in parameters if p.default is not p.empty}

@@ -1,0 +1,83 @@
+"""What a session tells its clients and asks of them, in no protocol's shape.
+
+Every fact is an event. The others here are passing, and are not replayed.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple, Protocol
+
+from agent_server.facts.types import (
+    CallAllowed,
+    CallOpened,
+    Change,
+    Choices,
+    Fact,
+    Reply,
+    Spend,
+)
+
+
+class Delta(NamedTuple):
+    message_id: str
+    channel: Literal["text", "thought"]
+    text: str
+
+
+class CallOutput(NamedTuple):
+    call_id: str
+    text: str
+
+
+class Notice(NamedTuple):
+    severity: Literal["info", "warning"]
+    text: str
+
+
+Event = Fact | Delta | CallOutput | Notice
+
+
+class Option(NamedTuple):
+    id: str
+    label: str
+    kind: Literal["once", "always", "reject"]
+
+
+class Approval(NamedTuple):
+    call: CallOpened
+    reason: str
+    options: list[Option]
+    change: Change | None = None
+    document: str | None = None  # Markdown to read before deciding
+
+
+class Decision(NamedTuple):
+    option: Option | None  # None if the request was dismissed
+    message: str = ""
+
+
+class Question(NamedTuple):
+    call_id: str
+    text: str
+    suggestions: list[str]
+
+
+class Subscriber(Protocol):
+    def notify(self, event: Event) -> None: ...
+
+    async def approve(self, approval: Approval) -> Decision | None:
+        """None if nobody is there to ask."""
+
+    async def ask(self, question: Question) -> str | None:
+        """None if it cannot be asked; empty if the user declines."""
+
+
+def history(facts: Iterable[Fact]) -> Iterator[Event]:
+    """The events that show a past conversation, leaving out states that did not last."""
+    for fact in facts:
+        if isinstance(fact, Reply):
+            if fact.thought:
+                yield Delta(fact.id, "thought", fact.thought)
+            if fact.text:
+                yield Delta(fact.id, "text", fact.text)
+        elif not isinstance(fact, Choices | Spend | CallAllowed):
+            yield fact

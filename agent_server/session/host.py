@@ -1,0 +1,123 @@
+"""All the sessions that this process has open, and the saved ones."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import anyio
+
+from a3s_acp.launch import Options
+from agent_server.config.merged import Config, load_config
+from agent_server.config.places import Places, folder_key
+from agent_server.errors import BadInput, UnknownSession
+from agent_server.facts import store
+from agent_server.facts.log import FactLog
+from agent_server.facts.store import Store, Summary, new_session_id
+from agent_server.facts.types import FORMAT_VERSION, Choices, Header, TurnEnd
+from agent_server.models.catalog import Catalog
+from agent_server.models.discovery import load_catalog
+from agent_server.session.session import Session, check_choice
+from agent_server.session.tool import Toolbox
+
+NEWEST = (float("inf"), "")
+
+
+class Host:
+    def __init__(self, options: Options, toolbox: Toolbox) -> None:
+        self.options, self._toolbox = options, toolbox
+        self.sessions: dict[str, Session] = {}
+
+    def places(self, cwd: Path | None = None) -> Places:
+        cwd = cwd or Path(self.options.workspace or ".").expanduser()
+        if not cwd.is_dir():
+            raise BadInput(f"The working directory {cwd} is not a folder.")
+        return Places.find(self.options, cwd)
+
+    def config(self, cwd: Path | None = None) -> Config:
+        return load_config(self.options, self.places(cwd))
+
+    async def catalog(self, cwd: Path | None = None) -> Catalog:
+        """Raises unless a model can be used."""
+        catalog = await load_catalog(self.config(cwd))
+        catalog.resolve(self.options.model)
+        return catalog
+
+    def get(self, session_id: str) -> Session:
+        if session_id not in self.sessions:
+            raise UnknownSession(session_id)
+        return self.sessions[session_id]
+
+    async def create(self, cwd: Path | None = None) -> Session:
+        catalog = await self.catalog(cwd)
+        config, session_id = catalog.config, new_session_id()
+        log = FactLog(_store(config).path_for(folder_key(config.places.cwd), session_id))
+        header = Header(FORMAT_VERSION, session_id, str(config.places.cwd))
+        return self._start(log, catalog, header)
+
+    async def open(self, session_id: str, cwd: Path | None = None) -> Session:
+        catalog = await self.catalog(cwd)
+        if session_id in self.sessions:
+            return self.sessions[session_id]
+        path = _store(catalog.config).find(folder_key(catalog.config.places.cwd), session_id)
+        if path is None:
+            raise UnknownSession(session_id)
+        return self._start(FactLog(path), catalog)
+
+    def saved(self, cwd: Path | None, before: tuple[float, str] = NEWEST) -> Iterator[Summary]:
+        """Newest first. One that never got a prompt is listed only while it is open."""
+        config = self.config(cwd if cwd and cwd.is_dir() else None)
+        group = folder_key(cwd.resolve()) if cwd else None
+        summaries = _store(config).newest_first(group, before)
+        return (each for each in summaries if each.title is not None or each.id in self.sessions)
+
+    async def close(self, session_id: str) -> None:
+        session = self.get(session_id)
+        del self.sessions[session_id]
+        await session.close()
+
+    async def delete(self, session_id: str) -> None:
+        if session := self.sessions.get(session_id):
+            await self.close(session_id)
+        if path := session.log.path if session else _store(self.config()).find("", session_id):
+            store.delete(path)
+
+    async def close_all(self) -> None:
+        async with anyio.create_task_group() as closing:
+            for session_id in self.sessions:
+                closing.start_soon(self.close, session_id)
+
+    def _start(self, log: FactLog, catalog: Catalog, header: Header | None = None) -> Session:
+        settings = catalog.config.settings
+        try:
+            if header:
+                log.append(header)
+                log.append(Choices(settings.permissions.mode, settings.effort))
+            session = Session(log, catalog, self.options, self._toolbox)
+            if session.state.in_turn:
+                session.settle(TurnEnd("cancelled"))
+            if session.mode == "yolo" and not self.options.mode:
+                session.choose("mode", settings.permissions.mode)  # never inherited unasked
+            for option in ("mode", "effort", "model"):
+                if value := getattr(self.options, option):
+                    session.choose(option, value)
+        except BaseException:
+            log.close()
+            raise
+        if log.damaged_lines:
+            session.warn(f"{log.damaged_lines} damaged line(s) in {log.path} were skipped.")
+        if catalog.found_in:
+            session.warn(
+                f"Using {session.model().name}, found through {catalog.found_in}. "
+                "To keep it, for editors too, run `a3s code config save`."
+            )
+        self.sessions[session.id] = session
+        return session
+
+
+def check_options(options: Options) -> None:
+    for option in ("mode", "effort"):
+        if value := getattr(options, option):
+            check_choice(option, value)
+
+
+def _store(config: Config) -> Store:
+    return Store(config.folder("sessions_dir"))

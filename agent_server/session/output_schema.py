@@ -1,0 +1,39 @@
+"""Hold a final answer to a JSON Schema."""
+
+import re
+
+from jsonschema import Draft202012Validator, SchemaError, validators
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from a3s_acp.codec import Json, dumps, loads
+from agent_server.errors import BadInput
+
+
+class OutputSchema:
+    def __init__(self, schema: Json) -> None:
+        kind = validators.validator_for(schema, Draft202012Validator)
+        try:
+            kind.check_schema(schema)
+        except SchemaError as error:
+            raise BadInput(f"The output schema is not valid: {error.message[:300]}") from None
+        self._validator = kind(schema, registry=Registry())  # so that no $ref is fetched
+        self.instruction = (
+            f"Your final message must be only JSON for this schema: {dumps(schema).decode()}"
+        )
+
+    @staticmethod
+    def bare(text: str) -> str:
+        """Without the code fence that models like to add."""
+        fenced = re.fullmatch(r"```\w*\n(.*)```", text.strip(), re.DOTALL)
+        return (fenced[1] if fenced else text).strip()
+
+    def problem(self, text: str) -> str | None:
+        try:
+            error = best_match(self._validator.iter_errors(loads(self.bare(text))))
+        except ValueError as invalid:
+            return f"it is not JSON ({invalid})"
+        except Unresolvable as missing:
+            raise BadInput(f"The output schema refers to {missing.ref}, which it lacks.") from None
+        return error and f"at {error.json_path}: {error.message[:300]}"

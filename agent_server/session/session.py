@@ -1,0 +1,230 @@
+"""One conversation: its log, its settings and its clients. The turn loop is in `turn`."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import anyio
+
+from a3s_acp.launch import Options
+from agent_server.config.merged import load_config
+from agent_server.errors import BadConfig, BadInput
+from agent_server.facts.log import FactLog
+from agent_server.facts.state import State
+from agent_server.facts.types import Choices, Fact, TurnEnd
+from agent_server.models.catalog import Catalog, Model
+from agent_server.models.conversation import Conversation
+from agent_server.models.discovery import load_catalog
+from agent_server.policy.gate import Gate
+from agent_server.session import briefing
+from agent_server.session.effort import PROFILES
+from agent_server.session.events import Approval, Decision, Event, Notice, Question, Subscriber
+from agent_server.session.tool import Toolbox
+from agent_server.workspace.files import Files
+from agent_server.workspace.shell import Shell
+
+T = TypeVar("T")
+
+
+class Denial(NamedTuple):
+    tool: str
+    title: str
+    reason: str
+
+
+class TurnNotes:
+    """What a turn and its children report besides their text."""
+
+    def __init__(self) -> None:
+        self.denials: list[Denial] = []
+        self.blocked = False  # the last attempt to change or run something was denied
+
+
+class Role(NamedTuple):
+    """What sets a child session apart."""
+
+    name: str
+    brief: str
+    read_only: bool
+    withheld_tools: Sequence[str]
+
+
+class Session:
+    def __init__(
+        self,
+        log: FactLog,
+        catalog: Catalog,
+        options: Options,
+        toolbox: Toolbox,
+        parent: "Session | None" = None,
+        role: Role | None = None,
+    ) -> None:
+        self.id, self.log, self.options, self.toolbox = log.path.stem, log, options, toolbox
+        self.parent, self.role = parent, role
+        self.root: Session = parent.root if parent else self
+        self.label = f"[{role.name}] " if role else ""
+        self.withheld_tools = role.withheld_tools if role else ()
+        self.places = catalog.config.places
+        self.state = State()
+        for fact in log:
+            self.state.apply(fact)
+        self.subscribers: list[Subscriber] = []
+        self.conversation: Conversation | None = None
+        self.files: Files = parent.files if parent else Files()
+        self.shell: Shell = (
+            parent.shell if parent else Shell(self.places.cwd, log.folder / "output")
+        )
+        self.turn = TurnNotes()
+        self.approvals = anyio.Lock(fast_acquire=True)
+        self.spent = 0.0  # since it was opened here, children included
+        self.instructions: dict[Path, str] = {}
+        self._line = anyio.Lock(fast_acquire=True)
+        self._in_line: set[anyio.CancelScope] = set()
+        self._warned: set[str] = set()
+        self._unsaid: list[str] = []
+        self._adopt(catalog)
+
+    @property
+    def mode(self) -> str:
+        """A child has the rights that its parent has now, or fewer."""
+        if self.parent:
+            return "plan" if self.role and self.role.read_only else self.parent.mode
+        return self.state.choices.mode
+
+    def model(self) -> Model:
+        return self.catalog.resolve(self.state.choices.model)
+
+    def record(self, fact: Fact) -> None:
+        """Written first, then applied and shown."""
+        self.log.append(fact)
+        self.state.apply(fact)
+        if self.conversation:
+            self.conversation.context.apply(fact)
+        self.emit(fact)
+
+    def emit(self, event: Event) -> None:
+        for subscriber in self.subscribers:
+            subscriber.notify(event)
+
+    def warn(self, text: str) -> None:
+        """Said once, at the start of the next turn, when a client is sure to be listening."""
+        if text not in self._warned:
+            self._warned.add(text)
+            self._unsaid.append(text)
+
+    def choose(self, option: str, value: str) -> None:
+        """Set `mode`, `effort` or `model`. A model takes over at the next turn."""
+        check_choice(option, value, self.catalog)
+        if getattr(self.state.choices, option) != value:
+            self.record(Choices(**self.state.choices._asdict() | {option: value}))
+
+    async def reload_config(self) -> None:
+        offered = self.catalog.names, self.catalog.default_name
+        self._adopt(await load_catalog(load_config(self.options, self.places)))
+        if offered != (self.catalog.names, self.catalog.default_name):
+            self.emit(self.state.choices)
+
+    async def refresh(self) -> None:
+        """Read the config and the instructions again, as each turn does."""
+        if self.parent is None:
+            await self.reload_config()
+            while self._unsaid:
+                self.emit(Notice("warning", self._unsaid.pop(0)))
+        topics = (topic for topic in self.state.told if topic.startswith(briefing.INSTRUCTIONS))
+        self.instructions = {}
+        self._read_instructions(
+            briefing.user_instructions_folder(self.catalog.config),
+            *briefing.folders_down_to(self.places.cwd, self.places.root),
+            *(Path(topic.removeprefix(briefing.INSTRUCTIONS)) for topic in topics),
+        )
+
+    def note_paths(self, paths: Iterable[Path]) -> None:
+        """A folder's own instructions apply from the time that the agent works there."""
+        for path in paths:
+            if (folder := path if path.is_dir() else path.parent) not in self.instructions:
+                self._read_instructions(*briefing.folders_down_to(folder, self.places.root))
+
+    async def approve(self, approval: Approval) -> Decision | None:
+        return await self._first_answer(lambda subscriber: subscriber.approve(approval))
+
+    async def ask(self, question: Question) -> str | None:
+        return await self._first_answer(lambda subscriber: subscriber.ask(question))
+
+    def settle(self, end: TurnEnd) -> None:
+        """Close what is still open, so that the log is valid to send."""
+        for fact in self.state.loose_ends():
+            self.record(fact)
+        self.record(end)
+
+    async def in_line(self, work: Callable[[], Awaitable[T]]) -> T | None:
+        """Run after the work before it. None if `cancel` ended it, running or waiting."""
+        with anyio.CancelScope() as scope:
+            self._in_line.add(scope)
+            try:
+                async with self._line:
+                    return await work()
+            finally:
+                self._in_line.discard(scope)
+        return None
+
+    def cancel(self) -> None:
+        for scope in self._in_line:
+            scope.cancel()
+
+    async def close(self) -> None:
+        self.cancel()
+        with anyio.CancelScope(shield=True):
+            async with self._line:
+                if self.parent is None:
+                    await self.shell.close()
+                self.log.close()
+
+    def _adopt(self, catalog: Catalog) -> None:
+        settings = catalog.config.settings
+        self.catalog = catalog
+        if self.parent:
+            self.gate: Gate = self.parent.gate
+            return
+        self.gate = Gate(catalog.config, self.options.allow, self.shell.spill_folder)
+        self.shell.configure(settings.pass_env)
+        for warning in catalog.config.warnings:
+            self.warn(warning)
+        if (chosen := self.state.choices.model) and catalog.providers:
+            try:
+                catalog.resolve(chosen)
+            except BadConfig:
+                self.warn(f"{chosen} is no longer set up; using {catalog.resolve().name}.")
+                self.record(self.state.choices._replace(model=None))
+
+    def _read_instructions(self, *folders: Path) -> None:
+        for folder in folders:
+            if folder not in self.instructions:
+                text = briefing.instructions(folder, self.catalog.config, self.gate)
+                self.instructions[folder] = text
+
+    async def _first_answer(self, ask: Callable[[Subscriber], Awaitable[T | None]]) -> T | None:
+        answers: list[T] = []
+
+        async def try_one(subscriber: Subscriber) -> None:
+            if (answer := await ask(subscriber)) is not None:
+                answers.append(answer)
+                asking.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as asking:
+            for subscriber in self.root.subscribers:
+                asking.start_soon(try_one, subscriber)
+        return answers[0] if answers else None
+
+
+def check_choice(option: str, value: str, catalog: Catalog | None = None) -> None:
+    if option == "model" and catalog:
+        try:
+            catalog.resolve(value or "none")
+        except BadConfig as error:
+            raise BadInput(str(error)) from None
+        return
+    known = {"mode": briefing.MODES.keys(), "effort": PROFILES.keys()}.get(option)
+    if known is None:
+        raise BadInput(f"There is no option {option[:100]}. There are mode, model and effort.")
+    if value not in known:
+        raise BadInput(f"There is no {option} {value[:100]}. Choose from: {', '.join(known)}.")

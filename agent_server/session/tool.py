@@ -1,0 +1,97 @@
+"""What a tool is: a typed function, with its effects declared beside it."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from a3s_acp.codec import Json
+from a3s_acp.shapes import json_schema
+from agent_server.facts.types import CallKind, CallOpened, Change, Declaration, ImagePart
+from agent_server.policy.effects import Effects
+from agent_server.session.events import CallOutput
+from agent_server.workspace.files import Proposal
+
+if TYPE_CHECKING:
+    from agent_server.session.session import Session
+
+DISPATCHER = "tool"  # the describe-and-call tool
+
+
+class Result(NamedTuple):
+    output: str
+    ok: bool = True
+    images: Sequence[ImagePart] = ()
+    exit_code: int | None = None
+    seen: dict[str, str] = {}
+    change: Change | None = None
+
+
+class ToolContext:
+    def __init__(self, session: "Session", call: CallOpened) -> None:
+        self.session, self.call = session, call
+        self.partial_output = ""  # what the model is told if the call is interrupted
+
+    def show(self, text: str) -> None:
+        self.session.emit(CallOutput(self.call.id, text))
+
+
+# One that changes a file only works the change out; the tool path shows it, then makes it.
+Function = Callable[..., Awaitable[Result | Proposal]]
+DeclareEffects = Callable[[Json], Effects]
+
+
+class Tool(NamedTuple):
+    """Its name, description and arguments are the function's. `Path` arguments come resolved."""
+
+    function: Function
+    kind: CallKind
+    title: str | Callable[[Json], str]  # a format for the arguments
+    effects: DeclareEffects | None
+    renamed: dict[str, str]  # parameter: the argument's name, where that is no identifier
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def proposes(self) -> bool:
+        return self.function.__annotations__["return"] is Proposal
+
+    def declaration(self) -> Declaration:
+        schema = json_schema(self.function)
+        schema["properties"] = {self.renamed.get(k, k): v for k, v in schema["properties"].items()}
+        description = " ".join((inspect.getdoc(self.function) or "").split())
+        return {"name": self.name, "description": description, "parameters": schema}
+
+
+class Toolbox(Protocol):
+    def find(self, name: str) -> Tool | None: ...
+    def names(self) -> list[str]: ...
+    def declarations(self, without: Sequence[str]) -> list[Declaration]: ...
+
+
+def tool(
+    kind: CallKind,
+    title: str | Callable[[Json], str],
+    effects: DeclareEffects | None = None,
+    renamed: dict[str, str] | None = None,
+) -> Callable[[Function], Tool]:
+    return lambda function: Tool(function, kind, title, effects, renamed or {})
+
+
+def reads(argument: str) -> DeclareEffects:
+    return lambda arguments: Effects(reads=[arguments[argument]])
+
+
+def writes(argument: str) -> DeclareEffects:
+    return lambda arguments: Effects(writes=[arguments[argument]])
+
+
+def in_order(arguments: Any) -> Effects:
+    """Touches nothing outside the session, but does not run alongside other calls."""
+    return Effects(alone=True)
+
+
+def relative(path: Path | str, cwd: Path) -> str:
+    return "." if path == cwd else str(path).removeprefix(f"{cwd}/")

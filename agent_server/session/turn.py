@@ -1,0 +1,189 @@
+"""The turn loop: ask the model, run its calls, decide whether to go on."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+import anyio
+
+from a3s_acp.codec import Json
+from agent_server.errors import BadConfig, Failure
+from agent_server.facts.state import Totals
+from agent_server.facts.types import (
+    CallResult,
+    Part,
+    Reminder,
+    Reply,
+    Retraction,
+    Title,
+    TurnEnd,
+    TurnStop,
+    UserMessage,
+    new_id,
+)
+from agent_server.masking import mask
+from agent_server.session.effort import PROFILES
+from agent_server.session.events import Notice
+from agent_server.session.requests import Requester
+from agent_server.session.session import Session, TurnNotes
+from agent_server.session.tool_path import run_calls
+
+if TYPE_CHECKING:
+    from agent_server.session.output_schema import OutputSchema
+
+_MAX_REPEATS = 4
+_MAX_REPAIRS = 2
+
+
+class Outcome(NamedTuple):
+    stop: TurnStop
+    text: str
+    notes: TurnNotes
+    totals: Totals
+    error: str | None = None
+
+
+async def run_turn(
+    session: Session,
+    parts: list[Part],
+    output_schema: Json | None = None,
+    max_rounds: int | None = None,
+) -> Outcome:
+    """Waits for the turns before it. Raises only if the prompt was not taken."""
+    turn = _Turn(session, output_schema, max_rounds)
+    await session.in_line(lambda: turn.run(parts))
+    return Outcome(turn.end.stop, turn.text, turn.notes, turn.totals, turn.end.error)
+
+
+class _Turn:
+    def __init__(self, session: Session, schema: Json | None, max_rounds: int | None) -> None:
+        self.end, self.text = TurnEnd("cancelled"), ""
+        self.notes, self.totals = TurnNotes(), Totals()
+        self._session, self._max_rounds = session, max_rounds
+        self._prompt_id = new_id()
+        self._schema: OutputSchema | None = None
+        if schema is not None:
+            from agent_server.session import output_schema
+
+            self._schema = output_schema.OutputSchema(schema)
+        self._failures: Counter[tuple[str, str]] = Counter()
+        self._continuations = self._repairs = 0
+        self._plan_nudge_due = False
+
+    async def run(self, parts: list[Part]) -> None:
+        session = self._session
+        await session.refresh()
+        if session.model().prices is None and session.options.max_cost is not None:
+            raise BadConfig(f"--max-cost needs the cost of {session.model().name} in config.acl.")
+        self._begin(parts)
+        try:
+            seconds = session.options.timeout if session.parent is None else None
+            with anyio.move_on_after(seconds) as deadline:
+                self.end = TurnEnd(await self._loop())
+            if deadline.cancelled_caught:
+                raise Failure(f"Stopped at the time limit of {seconds:g} s (--timeout).")
+        except Exception as error:
+            self.end = TurnEnd("error", mask(str(error)))
+            if not isinstance(error, Failure):
+                raise
+        finally:
+            session.settle(self.end)
+            with anyio.CancelScope(shield=True):
+                await session.log.sync()
+
+    def _begin(self, parts: list[Part]) -> None:
+        session = self._session
+        if session.state.in_turn:  # the last one could not be saved to its end
+            session.settle(TurnEnd("error"))
+        if session.state.title is None:
+            words = " ".join(part["text"][:500] for part in parts if part["type"] == "text").split()
+            session.record(Title(mask(" ".join(words))[:80] or "Untitled"))
+        session.record(UserMessage(self._prompt_id, parts))
+        session.turn, self.totals = self.notes, session.state.turn_totals
+        self._plan_before = session.state.plan
+        if self._schema:
+            session.record(Reminder(self._schema.instruction))
+
+    async def _loop(self) -> TurnStop:
+        session = self._session
+        requester = await Requester.for_turn(session, self._prompt_id)
+        rounds, carried = 0, ""
+        while rounds < self._round_limit():
+            self._check_cost()
+            reply = await requester.reply()
+            self.text, carried = carried + reply.text, ""
+            if reply.stop == "refusal":
+                session.record(Retraction([self._prompt_id], "[A refused request was left out.]"))
+                requester.renew_preamble()
+                return "refusal"
+            if reply.calls:
+                rounds += 1
+                self._watch_failures(
+                    reply, await run_calls(session, reply.calls, reply.stop == "length")
+                )
+            elif nudge := self._reason_to_continue(reply):
+                carried = self.text if reply.stop == "length" else ""
+                session.record(Reminder(nudge))
+            else:
+                return "length" if reply.stop == "length" else "done"
+        session.emit(Notice("warning", f'Paused after {rounds} rounds. Say "continue" to go on.'))
+        return "rounds"
+
+    def _round_limit(self) -> int:
+        session = self._session
+        configured = session.catalog.config.settings.max_tool_rounds
+        limit = (
+            session.options.max_rounds
+            or configured
+            or PROFILES[session.state.choices.effort].rounds
+        )
+        return min(limit, self._max_rounds or limit)
+
+    def _check_cost(self) -> None:
+        limit, spent = self._session.options.max_cost, self._session.root.spent
+        if limit is not None and spent >= limit:
+            raise Failure(
+                f"Stopped at the cost limit of ${limit:g} (--max-cost): spent ${spent:.4f}."
+            )
+
+    def _watch_failures(self, reply: Reply, results: list[CallResult]) -> None:
+        self._repairs = 0
+        self._plan_nudge_due = all(result.status != "denied" for result in results)
+        if any(result.status == "ok" for result in results):
+            self._failures.clear()
+            return
+        self._failures.update({(call["name"], call["arguments"]) for call in reply.calls})
+        (name, _), count = self._failures.most_common(1)[0]
+        if count >= _MAX_REPEATS:
+            raise Failure(
+                f"Stopped: the same {name[:100]} call failed {count} times. "
+                f"Last result: {results[-1].output[:300]}"
+            )
+
+    def _reason_to_continue(self, reply: Reply) -> str | None:
+        session, state = self._session, self._session.state
+        may_continue = self._continuations < PROFILES[state.choices.effort].continuations
+        if reply.stop == "length":
+            self._continuations += 1
+            return (
+                "The output limit cut you off. Go on from exactly there." if may_continue else None
+            )
+        if not self.text.strip():
+            failure = f"{reply.model} keeps giving empty replies. Try again, or switch model."
+            return self._repair(failure, "Your reply was empty. Go on, or give your answer.")
+        steps_open = any(step["status"] != "completed" for step in state.plan)
+        ours = state.plan is not self._plan_before and session.mode != "plan"
+        if steps_open and ours and self._plan_nudge_due and may_continue:
+            self._continuations += 1
+            self._plan_nudge_due = False  # a model that stops twice in a row means it
+            return "Your plan has open steps. Do them and update it, or say what blocks you."
+        if self._schema and (problem := self._schema.problem(self.text)):
+            failure = f"The answer does not satisfy the output schema: {problem}"
+            return self._repair(failure, f"{failure}. Send only the corrected JSON.")
+        self.text = self._schema.bare(self.text) if self._schema else self.text
+        return None
+
+    def _repair(self, failure: str, nudge: str) -> str:
+        self._repairs += 1
+        if self._repairs > _MAX_REPAIRS:
+            raise Failure(failure)
+        return nudge

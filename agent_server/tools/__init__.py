@@ -1,0 +1,1 @@
+"""Tools: one small typed function each, declaring its effects."""

@@ -1,0 +1,73 @@
+"""Find files by name and by content."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from a3s_acp.shapes import AtLeast
+from agent_server.errors import ToolError
+from agent_server.session.tool import Result, ToolContext, reads, relative, tool
+from agent_server.workspace import disk
+
+if TYPE_CHECKING:
+    from agent_server.workspace.search import Search
+
+_MAX_FILES = 300
+_MAX_LINES = 250
+
+
+@tool("search", "Find {pattern}", reads("path"))
+async def glob(
+    ctx: ToolContext,
+    pattern: Annotated[str, "Such as src/**/*.{ts,tsx}; a bare *.py matches at any depth"],
+    path: Annotated[Path, "Folder to search"] = Path(),
+) -> Result:
+    """Find files by name, leaving out those that git ignores."""
+    search = _search(ctx, path, pattern)
+    found = await search.files(_MAX_FILES)
+    return _report([relative(name, ctx.session.places.cwd) for name in sorted(found)], search)
+
+
+@tool("search", "Search for {pattern}", reads("path"), renamed={"ignore_case": "-i"})
+async def grep(
+    ctx: ToolContext,
+    pattern: Annotated[str, "Regular expression"],
+    path: Annotated[Path, "File or folder"] = Path(),
+    glob: Annotated[str | None, "Only these files, such as *.py"] = None,
+    context: Annotated[int, AtLeast(0), "Lines around each match"] = 0,
+    ignore_case: Annotated[bool, "Ignore case"] = False,
+) -> Result:
+    """Search file contents line by line, leaving out files that git ignores. Gives
+    path:line:text."""
+    search = _search(ctx, path, glob)
+    hits = await search.lines(pattern, ignore_case, min(context, 50), _MAX_LINES)
+    lines = [
+        (":" if hit.is_match else "-").join(
+            (relative(hit.path, ctx.session.places.cwd), str(hit.line), hit.text)
+        )
+        for hit in hits
+    ]
+    return _report(lines, search)
+
+
+def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
+    from agent_server.workspace.search import Search
+
+    session = ctx.session
+    if not path.exists():
+        raise disk.missing(path)
+    if not path.is_dir():
+        disk.open_regular(path).close()
+    if pattern and pattern.startswith(("/", "../", "~/")) and not pattern.startswith(f"{path}/"):
+        raise ToolError("The pattern is matched below `path`. Put the folder in `path`.")
+
+    def shows(found: str) -> bool:
+        return found == str(path) or session.gate.shows(found, session.mode)
+
+    return Search(path, pattern, shows, session.shell.environment)
+
+
+def _report(lines: list[str], search: "Search") -> Result:
+    notes = [search.caveat] if search.caveat else []
+    if search.withheld:
+        notes.append(f"{len(search.withheld)} protected file(s) left out.")
+    return Result("\n".join([*(lines or ["No matches."]), *(f"[{note}]" for note in notes)]))

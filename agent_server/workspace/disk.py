@@ -1,0 +1,81 @@
+"""Reading and replacing regular files, with errors that a model can act on."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+from typing import BinaryIO
+
+from agent_server.errors import ToolError
+
+MAX_TEXT_BYTES = 8 << 20
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """Never opens a FIFO or a device, which could block or have effects."""
+    mode = os.stat(path).st_mode
+    if stat.S_ISDIR(mode):
+        raise ToolError(f"{path} is a folder. Use ls to see what is in it.")
+    if not stat.S_ISREG(mode):
+        raise ToolError(f"{path} is not a regular file (it is a pipe, socket or device).")
+    return open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+
+
+def refuse_binary(path: Path, start: bytes) -> None:
+    if b"\0" in start[:8192]:
+        raise ToolError(
+            f"{path} is binary or UTF-16, not text. Use a command such as file, xxd or iconv."
+        )
+
+
+def read_text_bytes(path: Path) -> bytes | None:
+    """None if there is no such file."""
+    try:
+        with open_regular(path) as file:
+            size = os.fstat(file.fileno()).st_size
+            data = file.read(MAX_TEXT_BYTES + 1 if size > MAX_TEXT_BYTES or not size else -1)
+    except FileNotFoundError:
+        return None
+    if len(data) > MAX_TEXT_BYTES:
+        limit = MAX_TEXT_BYTES >> 20
+        raise ToolError(f"{path} is over {limit} MiB, too large to edit. Change it by command.")
+    refuse_binary(path, data)
+    return data
+
+
+def missing(path: Path) -> ToolError:
+    from difflib import get_close_matches
+
+    neighbours = os.listdir(path.parent)[:2000] if os.path.isdir(path.parent) else []
+    similar = ", ".join(get_close_matches(path.name, neighbours))
+    hint = f"Similar names there: {similar}." if similar else "Use glob to find it."
+    return ToolError(f"{path} does not exist. {hint}")
+
+
+def replace(path: Path, data: bytes) -> None:
+    """All or nothing, keeping the file's mode, owner and attributes."""
+    import shutil
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    before = path.stat() if path.exists() else None
+    if before and not (before.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise ToolError(f"{path} is read-only.")
+    if before and (before.st_nlink > 1 or not os.access(path.parent, os.W_OK)):
+        with open(path, "r+b") as file:  # a rename would part it from its other names
+            file.write(data)
+            file.truncate()
+        return
+    temporary = path.with_name(f".a3s-{os.urandom(4).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if before:
+                with contextlib.suppress(PermissionError):
+                    os.chown(temporary, before.st_uid, before.st_gid)
+                shutil.copystat(path, temporary)
+            file.write(data)
+            file.flush()
+            os.utime(temporary)
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

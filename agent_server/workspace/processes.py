@@ -1,0 +1,161 @@
+"""Child processes that have no terminal, never outlive us, and can be stopped as a tree."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+
+_GRACE_SECONDS = 1.0
+# Gets the live process groups, a line at a time. Its input ends when we die, even by SIGKILL.
+_REAPER = 'while read -r line; do last=$line; done; [ -z "$last" ] || kill -s KILL -- $last'
+
+
+class _Reaper:
+    def __init__(self) -> None:
+        self._groups: set[int] = set()
+        self._shell: subprocess.Popen[bytes] | None = None
+
+    def watch(self, group: int, alive: bool) -> None:
+        (self._groups.add if alive else self._groups.discard)(group)
+        self._shell = self._shell or subprocess.Popen(
+            ["/bin/sh", "-c", _REAPER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            env={},
+            cwd="/",
+            start_new_session=True,
+        )
+        assert self._shell.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self._shell.stdin.write(" ".join(f"-{g}" for g in self._groups).encode() + b"\n")
+
+
+_reaper = _Reaper()
+
+
+class Process:
+    """A program in a session of its own. Its stdout and stderr both go to `on_output`."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[bytes, bytes],
+        on_output: Callable[[bytes], None],
+    ) -> None:
+        self.on_output = on_output
+        self._loop = asyncio.get_running_loop()
+        self._output, child_end = os.pipe()
+        try:
+            self._child = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=child_end,
+                stderr=child_end,
+                start_new_session=True,
+            )
+        except BaseException:
+            os.close(self._output)
+            raise
+        finally:
+            os.close(child_end)
+        self.pid = self._child.pid
+        self._closed = False
+        _reaper.watch(self.pid, True)
+        os.set_blocking(self._output, False)
+        self._loop.add_reader(self._output, self._read)
+
+    @property
+    def exit_code(self) -> int | None:
+        code = self._child.poll()
+        return 128 - code if code and code < 0 else code
+
+    async def wait(self) -> None:
+        """Until the program itself exits; what it started may still hold the pipe."""
+        if self._child.returncode is None:
+            try:
+                exited = os.pidfd_open(self.pid)
+            except (AttributeError, OSError):  # only Linux has it
+                await anyio.to_thread.run_sync(self._child.wait, abandon_on_cancel=True)
+            else:
+                try:
+                    await anyio.wait_readable(exited)
+                finally:
+                    os.close(exited)
+                self._child.wait()
+        self._drain()
+
+    def left_something(self) -> bool:
+        """A quick look after the exit; `members` is the thorough one."""
+        try:
+            os.killpg(self.pid, 0)
+        except OSError:
+            return self._output >= 0
+        return True
+
+    def members(self) -> list[int]:
+        """By session rather than group, since `timeout` and job control make new groups."""
+        import psutil
+
+        found = []
+        for pid in [] if self._closed else psutil.pids():
+            with contextlib.suppress(OSError, psutil.Error):
+                if os.getsid(pid) == self.pid and psutil.Process(pid).status() != "zombie":
+                    found.append(pid)
+        return found
+
+    async def stop(self) -> None:
+        """TERM, a moment to clean up, then KILL. Finishes even while being cancelled."""
+        with anyio.CancelScope(shield=True):
+            for signal_number in (signal.SIGTERM, signal.SIGKILL):
+                signalled: set[int] = set()
+                with anyio.move_on_after(_GRACE_SECONDS):
+                    while members := self.members():
+                        for pid in set(members) - signalled:
+                            with contextlib.suppress(OSError):
+                                os.kill(pid, signal_number)
+                        signalled.update(members)
+                        await anyio.sleep(0.005)
+                    break
+        self._child.poll()
+        self.close()
+
+    def close(self) -> None:
+        """Call once nothing of it runs any more."""
+        if not self._closed:
+            self._drain()
+            self._close_output()
+            self._closed = True
+            _reaper.watch(self.pid, False)
+
+    def _drain(self) -> None:
+        for _ in range(64):  # more than a pipe holds, but an end even if something keeps writing
+            if not self._read():
+                return
+
+    def _read(self) -> bool:
+        try:
+            data = os.read(self._output, 1 << 16) if self._output >= 0 else b""
+        except BlockingIOError:
+            return False
+        if data:
+            self.on_output(data)
+        else:
+            self._close_output()
+        return bool(data)
+
+    def _close_output(self) -> None:
+        if self._output >= 0:
+            self._loop.remove_reader(self._output)
+            os.close(self._output)
+            self._output = -1

@@ -1,0 +1,141 @@
+"""Run a session's commands, and keep those that go on in the background as jobs."""
+
+import asyncio
+import itertools
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import anyio
+
+from agent_server.errors import ToolError
+from agent_server.masking import holds_secret
+from agent_server.workspace.output import Capture, LiveText
+from agent_server.workspace.processes import Process
+
+MAX_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument
+_MAX_JOBS = 32
+_LIVE_SECONDS = 0.1
+_NON_INTERACTIVE = {
+    b"TERM": b"dumb",
+    b"NO_COLOR": b"1",
+    b"PAGER": b"cat",
+    b"GIT_PAGER": b"cat",
+    b"EDITOR": b"false",
+    b"VISUAL": b"false",
+    b"GIT_EDITOR": b"true",
+    b"GIT_TERMINAL_PROMPT": b"0",
+    b"GIT_OPTIONAL_LOCKS": b"0",
+    b"DEBIAN_FRONTEND": b"noninteractive",
+    b"PYTHONUNBUFFERED": b"1",
+}
+# They would change what a checked command does, or lead a program back to the terminal.
+_DROPPED = (b"CDPATH", b"GPG_TTY", b"OLDPWD", b"PWD")
+
+
+class Job:
+    def __init__(self, number: int, command: str, spill_folder: Path) -> None:
+        self.number, self.command = number, command
+        self.process: Process
+        self._spills = (spill_folder / f"{number}-{part}.txt" for part in itertools.count(1))
+        self._capture = Capture(next(self._spills))
+
+    def add_output(self, data: bytes) -> None:
+        self._capture.add(data)
+
+    def take_output(self) -> str:
+        """What it has printed since the last call."""
+        capture, self._capture = self._capture, Capture(next(self._spills))
+        return capture.finish()
+
+    def is_running(self) -> bool:
+        if self.process.exit_code is None or self.process.members():
+            return True
+        self.process.close()
+        return False
+
+    def status(self) -> str:
+        return "running" if self.is_running() else f"exited with {self.process.exit_code}"
+
+
+class Shell:
+    def __init__(self, cwd: Path, spill_folder: Path) -> None:
+        self.cwd, self.spill_folder = cwd, spill_folder
+        self.jobs: dict[int, Job] = {}
+        self.environment: dict[bytes, bytes] = {}
+        self._numbers = itertools.count(1)
+        self._remove_spills()
+
+    def configure(self, pass_env: Sequence[str]) -> None:
+        """Provider keys stay out of children's environments, except for those named."""
+        inherited = {
+            name: value
+            for name, value in os.environb.items()
+            if name not in _DROPPED
+            and (os.fsdecode(name) in pass_env or not holds_secret(os.fsdecode(value)))
+        }
+        self.environment = inherited | _NON_INTERACTIVE
+
+    def start(self, command: str) -> Job:
+        if len(command.encode()) > MAX_COMMAND_BYTES or "\0" in command:
+            raise ToolError("The command is too long or holds a NUL. Write it to a file first.")
+        job = Job(next(self._numbers), command, self.spill_folder)
+        job.process = Process(["bash", "-c", command], self.cwd, self.environment, job.add_output)
+        return job
+
+    def make_room(self) -> None:
+        for job in list(self.jobs.values()):
+            if len(self.jobs) >= _MAX_JOBS and not job.is_running():
+                del self.jobs[job.number]
+        if len(self.jobs) >= _MAX_JOBS:
+            raise ToolError(f"{_MAX_JOBS} jobs are running. Stop some with the job tool first.")
+
+    async def follow(self, job: Job, seconds: float, show: Callable[[str], None]) -> bool:
+        """Wait for the job's shell to exit, showing its output. False if time ran out."""
+        live, loop = LiveText(), asyncio.get_running_loop()
+        timer: asyncio.TimerHandle | None = None
+
+        def flush(final: bool = False) -> None:
+            nonlocal timer
+            if timer:
+                timer.cancel()
+            timer = None
+            if text := live.take(final):
+                show(text)
+
+        def on_output(data: bytes) -> None:
+            nonlocal timer
+            job.add_output(data)
+            live.add(data)
+            timer = timer or loop.call_later(_LIVE_SECONDS, flush)
+
+        job.process.on_output = on_output
+        try:
+            with anyio.move_on_after(seconds):
+                await job.process.wait()
+                return True
+            return False
+        finally:
+            job.process.on_output = job.add_output
+            flush(final=True)
+
+    def keep_if_running(self, job: Job) -> bool:
+        """After its shell has exited, make a job of whatever that left running."""
+        detaches = re.search(r"(?<![&>|])&(?![&>])", job.command)
+        if (detaches or job.process.left_something()) and job.is_running():
+            self.jobs[job.number] = job
+            return True
+        job.process.close()
+        return False
+
+    async def close(self) -> None:
+        async with anyio.create_task_group() as stopping:
+            for job in self.jobs.values():
+                stopping.start_soon(job.process.stop)
+        self._remove_spills()
+
+    def _remove_spills(self) -> None:
+        if self.spill_folder.is_dir():
+            for path in self.spill_folder.iterdir():
+                path.unlink(missing_ok=True)
