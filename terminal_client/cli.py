@@ -1,0 +1,95 @@
+"""Read the command line, start the server, and hand over to the right client."""
+
+import argparse
+import gc
+import math
+import os
+import sys
+from collections.abc import Callable
+
+from a3s_acp import __version__
+
+_USAGE = """\
+a3s code [options]                  talk to the agent in this folder
+       a3s code resume [ID]                go on with a session; by default the newest here
+       a3s code exec PROMPT                run one task; - reads the prompt from stdin
+       a3s code acp                        serve the Agent Client Protocol on stdio
+       a3s code COMMAND [ARGS] [--json]    run a command; `a3s code help` lists them
+       a3s --version"""
+
+
+def _positive(kind: type[int] | type[float]) -> Callable[[str], float]:
+    def positive_number(text: str) -> float:
+        if not 0 < (value := kind(text)) < math.inf:
+            raise ValueError(text)
+        return value
+
+    return positive_number
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("a3s", _USAGE, allow_abbrev=False)
+    add = parser.add_argument
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("-V", "--version", action="version", version=f"a3s {__version__}")
+    add("--workspace", metavar="DIR", help="the folder to work in")
+    add("--config", "--explicit-config", metavar="FILE", help="use this config file alone")
+    add("--home", metavar="DIR", help="the folder that holds .a3s")
+    add("--model", metavar="PROVIDER/MODEL")
+    add("--mode", help="default, plan, auto or yolo")
+    add("--effort", help="low, medium, high, xhigh, max or ultracode")
+    add("--trust", action="store_true", help="trust the workspace's config for this run")
+    add("--allow", action="append", default=[], metavar="RULE", help="such as 'bash(make test:*)'")
+    add("--max-cost", type=_positive(float), metavar="USD", help="stop a session at this cost")
+    add("--max-rounds", type=_positive(int), metavar="N", help="tool rounds in one turn")
+    add("--timeout", type=_positive(float), metavar="SECONDS", help="for one turn")
+    add("--plain", action="store_true", help="never redraw: for screen readers, dumb terminals")
+    add("--json", action="store_true", help="print the result as JSON")
+    add = parser.add_argument_group("options of exec").add_argument
+    add("--format", choices=["text", "json", "jsonl"])
+    add("--resume", metavar="ID", help="go on with this session")
+    add("--output-schema", metavar="FILE", help="a JSON Schema for the final answer")
+    return parser
+
+
+def _parse() -> argparse.Namespace:
+    parser, given = _parser(), sys.argv[1:]
+    split = given.index("--") if "--" in given else len(given)
+    flags = parser.parse_intermixed_args(given[:split])
+    words = flags.words + given[split + 1 :]
+    if words[:1] != ["code"]:
+        parser.error(f"unknown tool {words[0]}" if words else "try `a3s code`")
+    flags.verb, *flags.words = words[1:] or [None]
+    if flags.verb != "exec" and (flags.format or flags.resume or flags.output_schema):
+        parser.error("--format, --resume and --output-schema go with exec")
+    if flags.verb == "exec" and not flags.words:
+        parser.error("exec needs a prompt, or - to read it from stdin")
+    if len(flags.words) > {"acp": 0, "resume": 1}.get(flags.verb, len(flags.words)):
+        parser.error(f"too many arguments for {flags.verb}")
+    return flags
+
+
+def main() -> int:
+    gc.disable()  # until the imports are done
+    flags = _parse()
+    from a3s_acp.launch import Options, spawn
+
+    options = Options(**{name: getattr(flags, name) for name in Options._fields})
+    if flags.verb == "acp":
+        from agent_server.main import serve_acp
+
+        code = serve_acp(options)
+        sys.stderr.flush()
+        os._exit(code)  # all is saved, and taking the interpreter apart would only add delay
+    # -P, so that no file in the user's project can stand in for one of our packages.
+    command = [sys.executable, "-P", "-m", "terminal_client", "code", "acp", *options.to_flags()]
+    server = spawn(command)  # it boots while we import the rest
+    try:
+        from terminal_client.run import run_client
+
+        return run_client(server, flags)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,0 +1,98 @@
+"""`a3s code exec`: one task, with nobody to ask."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from a3s_acp.client import Agent, Listener, connect
+from a3s_acp.codec import Json, dumps, loads
+from a3s_acp.jsonrpc import Code, Disconnected, RpcError
+from a3s_acp.messages import exit_code
+from terminal_client.inert import complain, report, write
+from terminal_client.sessions import reopen
+
+_MAX_PROMPT = 16 << 20
+_UNFINISHED = {
+    "max_tokens": "The reply was cut off by the model's output limit.",
+    "max_turn_requests": "The task was not finished within the limit on rounds.",
+    "refusal": "The model refused the request.",
+    "cancelled": "Interrupted.",
+}
+
+
+class _Progress(Listener):
+    def __init__(self, output_format: str) -> None:
+        self._format = output_format
+
+    def on_update(self, params: Json) -> None:
+        update = params["update"]
+        if self._format == "jsonl":
+            write(dumps({"type": "update", **params}).decode())
+        elif update["sessionUpdate"] == "notice":
+            complain(update["title"])
+        elif update["sessionUpdate"] == "tool_call" and self._format == "text":
+            report(f"* {update['title'][:200]}")
+
+
+async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
+    output_format = flags.format or ("json" if flags.json else "text")
+    result: Json
+    try:
+        async with connect(server, _Progress(output_format)) as agent:
+            result = await _run_task(agent, flags)
+    except RpcError as error:
+        if isinstance(error, Disconnected) and server.returncode == 2:
+            raise
+        known = error.data if error.code == Code.FAILED and error.data else {}
+        result = {"stopReason": "error", "text": "", "denials": [], **known}
+        result |= {"error": error.message, "exitCode": exit_code(error)}
+    if output_format != "text":
+        write(dumps({"type": "result", **result}).decode())
+    elif result["text"]:
+        write(result["text"])
+    for denial in result["denials"]:
+        complain(f"Denied: {denial['title'][:200]} ({denial['reason']})")
+    if result["exitCode"] == 3:
+        complain("The work was blocked. Permit it with --allow RULE or --mode.")
+    if problem := result.get("error") or _UNFINISHED.get(result["stopReason"]):
+        complain(problem)
+    return int(result["exitCode"])
+
+
+async def _run_task(agent: Agent, flags: Namespace) -> Json:
+    prompt, schema = _prompt(flags.words), _schema(flags.output_schema)
+    if flags.resume:
+        session = await reopen(agent, flags.resume, flags.cwd, replay=False)
+    else:
+        session = await agent.new_session(flags.cwd)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, agent.cancel, session["sessionId"])
+    result = await agent.send(prompt, session["sessionId"], schema)
+    return {**result, "exitCode": exit_code(result)}
+
+
+def _prompt(words: list[str]) -> str:
+    if "-" not in words:
+        return " ".join(words)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # this read blocks the loop
+    data = sys.stdin.buffer.read(_MAX_PROMPT + 1)
+    signal.signal(signal.SIGINT, handler)
+    if len(data) > _MAX_PROMPT:
+        raise RpcError(Code.INVALID_PARAMS, f"The prompt is over {_MAX_PROMPT >> 20} MiB.")
+    piped = data.decode("utf-8-sig", "replace")
+    return "\n\n".join(filter(None, [" ".join(word for word in words if word != "-"), piped]))
+
+
+def _schema(path: str | None) -> Json | None:
+    if path is None:
+        return None
+    try:
+        schema = loads(Path(path).read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise RpcError(Code.INVALID_PARAMS, f"Cannot read the schema {path}: {error}") from None
+    if not isinstance(schema, dict):
+        raise RpcError(Code.INVALID_PARAMS, f"The schema {path} must be a JSON object.")
+    return schema

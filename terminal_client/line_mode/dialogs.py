@@ -1,0 +1,78 @@
+"""Whatever needs an answer: approvals, the agent's questions, pickers and forms."""
+
+import shlex
+
+from rich.console import Console
+
+from a3s_acp.client import Agent
+from a3s_acp.codec import Json
+from a3s_acp.views import View
+from terminal_client.inert import inert
+from terminal_client.line_mode.keyboard import Keyboard
+from terminal_client.line_mode.transcript import Transcript
+from terminal_client.text_views import as_text, open_in_editor
+
+_KEYS = {"allow_once": ("y", "yes"), "allow_always": ("a", "always"), "reject_once": ("n", "no")}
+
+
+class Dialogs:
+    def __init__(self, transcript: Transcript, keyboard: Keyboard) -> None:
+        self.transcript, self.keyboard = transcript, keyboard
+
+    @classmethod
+    def for_terminal(cls, plain: bool) -> "Dialogs":
+        console = Console(highlight=False)
+        redraw = console.is_terminal and not console.is_dumb_terminal and not plain
+        return cls(Transcript(console, redraw), Keyboard(redraw))
+
+    async def approve(self, request: Json) -> Json:
+        self.transcript.review(request["toolCall"])
+        self.transcript.line(f"Approval needed: {request['_meta']['a3s']['reason']}.", "yellow")
+        options = {key: each for each in request["options"] for key in _KEYS[each["kind"]]}
+        for option in request["options"]:
+            self.transcript.line(f"  {_KEYS[option['kind']][0]}  {option['name']}")
+        self.transcript.line("  or type what to do instead", "dim")
+        while not (typed := await self.keyboard.answer("Your choice: ")):
+            pass
+        chosen = options.get(typed.lower())
+        outcome = {"outcome": "selected", "optionId": (chosen or options["n"])["optionId"]}
+        return {"outcome": outcome, **({} if chosen else {"_meta": {"a3s": {"message": typed}}})}
+
+    async def question(self, request: Json) -> Json:
+        choices = request["requestedSchema"]["properties"].get("choice", {}).get("enum", [])
+        self.transcript.end_message()
+        for number, choice in enumerate(choices, 1):
+            self.transcript.line(f"  {number}. {choice}")
+        typed = await self.keyboard.answer("Your answer: ")
+        numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
+        content = {"choice": numbered[typed]} if typed in numbered else {"answer": typed}
+        return {"action": "accept", "content": content} if typed else {"action": "decline"}
+
+    async def follow(self, agent: Agent, view: View, session_id: str | None) -> None:
+        """Show a view, and run the commands that the user's answers lead to."""
+        while words := await self._respond(view):
+            view = await agent.command(words, session_id)
+
+    async def _respond(self, view: View) -> list[str] | None:
+        if view["type"] == "form":
+            self.transcript.line(view["title"], "bold")
+            values = []
+            for field in view["fields"]:
+                default = field.get("default", "")
+                label = inert(field["label"] + f" [{default}]" * bool(default) + ": ")
+                values.append(
+                    await self.keyboard.answer(label, field.get("secret", False)) or default
+                )
+            return [*shlex.split(view["command"]), *values]
+        if view["type"] == "document" and view["format"] == "markdown":
+            self.transcript.markdown("view", view["text"])
+            self.transcript.end_message()
+        elif not open_in_editor(view):
+            self.transcript.line(as_text(view))
+        while view["type"] == "picker" and (
+            typed := await self.keyboard.answer("Number or name: ")
+        ):
+            for number, choice in enumerate(view["choices"], 1):
+                if typed in (str(number), choice["label"]):
+                    return shlex.split(choice["command"])
+        return None

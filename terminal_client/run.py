@@ -1,0 +1,37 @@
+"""Run one of the clients against a started server."""
+
+import gc
+import os
+import subprocess
+import sys
+from argparse import Namespace
+
+import anyio
+
+from a3s_acp.jsonrpc import Disconnected, RpcError
+from a3s_acp.messages import exit_code
+from terminal_client.inert import complain
+
+
+def run_client(server: subprocess.Popen[bytes], flags: Namespace) -> int:
+    if flags.verb == "exec":
+        from terminal_client.headless import run
+    elif flags.verb in (None, "resume"):
+        from terminal_client.line_mode.conversation import run
+    else:
+        from terminal_client.one_command import run
+    gc.freeze()
+    gc.enable()
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    flags.cwd = os.path.abspath(os.path.expanduser(flags.workspace or "."))
+    try:
+        return anyio.run(run, server, flags)
+    except Disconnected:
+        if server.wait() == 2:
+            return 2  # it has said what is wrong with the flags
+        complain(f"The server stopped ({server.returncode}). `a3s code resume` goes on from there.")
+        return 1
+    except RpcError as error:
+        complain(error.message)
+        return exit_code(error)
