@@ -53,7 +53,7 @@ class Rule(NamedTuple):
         if self.pattern is None:
             return True
         (program, *expected), _ = _command_pattern(self.pattern)
-        if not fnmatchcase(os.path.basename(words[0] or ""), os.path.basename(program)):
+        if not _is_program(words[0] or "", program):
             return False
         arguments = [word for word in words[1:] if word is not None]
         return all(any(_word_resembles(word, wanted) for word in arguments) for wanted in expected)
@@ -62,8 +62,16 @@ class Rule(NamedTuple):
         """Whether words that are known only at run time could make it catch this."""
         if None not in words or self.pattern is None:
             return False
-        program = os.path.basename(_command_pattern(self.pattern)[0][0])
-        return words[0] is None or fnmatchcase(os.path.basename(words[0]), program)
+        (program, *expected), _ = _command_pattern(self.pattern)
+        if words[0] is None:
+            return True
+        if not _is_program(words[0], program):
+            return False
+        # `git commit -m "$text"` has named its subcommand, so it cannot turn into `git push`.
+        subcommands = [*expected[:1], *words[1:2]]
+        return not all(word and re.fullmatch(r"[a-z][a-z-]*", word) for word in subcommands) or (
+            len(set(subcommands)) == 1
+        )
 
 
 @cache
@@ -108,7 +116,11 @@ def _word_matches(word: str, wanted: str) -> bool:
 def _word_resembles(word: str, wanted: str) -> bool:
     if re.fullmatch(r"-[A-Za-z]+", word) and re.fullmatch(r"-[A-Za-z]+", wanted):
         return set(wanted) <= set(word)
-    return _word_matches(word, wanted)
+    return _word_matches(word, wanted) or fnmatchcase(wanted, word)  # the shell may expand it
+
+
+def _is_program(word: str, wanted: str) -> bool:
+    return fnmatchcase(os.path.basename(word), os.path.basename(wanted))
 
 
 @cache
