@@ -1,0 +1,1 @@
+"""Long, timed runs. They are started by hand, never by `make test`."""
