@@ -47,18 +47,19 @@ def _take_stdio() -> tuple[int, int]:
 
 
 async def _serve(host: Host, read_fd: int, write_fd: int) -> int:
-    pipe = LinePipe(read_fd, write_fd)
-    code = 0
-    with anyio.CancelScope() as serving:
+    code, serving = 0, anyio.CancelScope()
 
-        def stop(signal_number: int) -> None:
-            nonlocal code
-            code = 128 + signal_number
-            serving.cancel()
+    def stop(signal_number: int) -> None:
+        nonlocal code
+        code = code or 128 + signal_number
+        serving.cancel()
 
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, stop, number)
-        code = await Connection(host, pipe).serve()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    # A client that was killed must not leave us changing files with nobody watching.
+    pipe = LinePipe(read_fd, write_fd, on_unread=lambda: stop(signal.SIGPIPE))
+    with serving:
+        code = await Connection(host, pipe).serve() or code
     await host.close_all()
     with anyio.move_on_after(1 if serving.cancel_called else _FLUSH_SECONDS):
         await pipe.drain(0)

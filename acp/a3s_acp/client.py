@@ -14,7 +14,7 @@ import anyio
 
 from a3s_acp import __version__
 from a3s_acp.codec import Json
-from a3s_acp.jsonrpc import Peer
+from a3s_acp.jsonrpc import Handler, Peer
 from a3s_acp.messages import PROTOCOL_VERSION, Block, SendResult
 from a3s_acp.pipes import LinePipe
 from a3s_acp.views import View
@@ -93,6 +93,15 @@ class Agent:
         self._peer.notify("session/cancel", {"sessionId": session_id})
 
 
+def _taking_json(method: Handler) -> Handler:
+    """The peer reads a handler's annotation, which a listener's override need not have."""
+
+    def handler(params: Json) -> Any:
+        return method(params)
+
+    return handler
+
+
 @asynccontextmanager
 async def connect(server: subprocess.Popen[bytes], listener: Listener) -> AsyncIterator[Agent]:
     """Initialize a server from `launch.spawn`, and on leaving, see that it exits."""
@@ -100,9 +109,9 @@ async def connect(server: subprocess.Popen[bytes], listener: Listener) -> AsyncI
     with server.stdin:
         pipe = LinePipe(server.stdout.fileno(), os.dup(server.stdin.fileno()))
     handlers = {
-        "session/update": listener.on_update,
-        "session/request_permission": listener.on_permission,
-        "elicitation/create": listener.on_question,
+        "session/update": _taking_json(listener.on_update),
+        "session/request_permission": _taking_json(listener.on_permission),
+        "elicitation/create": _taking_json(listener.on_question),
     }
     peer = Peer(pipe, handlers)
     failure = None

@@ -1,7 +1,7 @@
 """JSON in and out. What leaves here is always valid Unicode."""
 
 import json
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
@@ -37,6 +37,10 @@ def loads(data: bytes | str) -> Any:
         return from_json(data, allow_inf_nan=False)
     except ValueError:
         try:
-            return from_json(dumps(json.loads(data)))
+            return from_json(dumps(json.loads(data, parse_constant=_refuse_constant)))
         except RecursionError:
             raise ValueError("nested too deeply") from None
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")

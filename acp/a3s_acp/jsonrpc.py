@@ -61,6 +61,11 @@ class Disconnected(RpcError):
         super().__init__(Code.INTERNAL_ERROR, "The other side closed the connection.")
 
 
+class Cancelled(RpcError):
+    def __init__(self) -> None:
+        super().__init__(Code.CANCELLED, "Request cancelled")
+
+
 def internal_error(error: Exception) -> RpcError:
     logging.getLogger(__name__).error("A request failed", exc_info=error)
     return RpcError(Code.INTERNAL_ERROR, f"Internal error: {type(error).__name__}: {error}")
@@ -137,7 +142,7 @@ class Peer:
         except ValueError as error:
             self._refuse(Code.PARSE_ERROR, f"Parse error: {error}")
             return False
-        if _is_response(message):
+        if self._is_response(message):
             self._settle(message)
         elif fault := _envelope_fault(message):
             self._refuse(Code.INVALID_REQUEST, f"Invalid request: {fault}")
@@ -153,6 +158,14 @@ class Peer:
                 return True
             self._answer(message, result=result)
         return False
+
+    def _is_response(self, message: object) -> bool:
+        if not isinstance(message, dict) or "method" in message:
+            return False
+        # Lua's encoder drops a null result, leaving only the id.
+        return _is_id(message.get("id", ())) and (
+            "result" in message or "error" in message or message["id"] in self._awaited
+        )
 
     def _call(self, message: Json) -> Any:
         method = message["method"]
@@ -172,10 +185,11 @@ class Peer:
                 self._answer(message, result=await pending)
             except Exception as error:
                 self._fail(message, error)
+            except anyio.get_cancelled_exc_class():
+                self._fail(message, Cancelled())
+                raise
             finally:
                 self._running.pop(message.get("id"), None)
-        if scope.cancelled_caught:
-            self._fail(message, RpcError(Code.CANCELLED, "Request cancelled"))
 
     def _cancel(self, params: Json) -> None:
         target = params.get("requestId")
@@ -214,16 +228,6 @@ class Peer:
 
 def _is_id(value: object) -> bool:
     return value is None or type(value) in (str, int, float)
-
-
-def _is_response(message: object) -> bool:
-    return (
-        isinstance(message, dict)
-        and "method" not in message
-        and _is_id(message.get("id", ()))
-        # Lua's encoder drops a null result, leaving only the id.
-        and ("result" in message or "error" in message or message.keys() == {"jsonrpc", "id"})
-    )
 
 
 def _envelope_fault(message: object) -> str | None:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import stat
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
 import anyio
@@ -26,10 +26,15 @@ def _is_pipe(fd: int) -> bool:
 
 
 class LinePipe:
-    """Lines sent during one pass of the event loop leave in a single write."""
+    """Lines sent during one pass of the event loop leave in a single write.
 
-    def __init__(self, read_fd: int, write_fd: int) -> None:
-        self._read_fd, self._write_fd = read_fd, write_fd
+    `on_unread` is called if the other side closes its end, or falls hopelessly behind.
+    """
+
+    def __init__(
+        self, read_fd: int, write_fd: int, on_unread: Callable[[], None] = lambda: None
+    ) -> None:
+        self._read_fd, self._write_fd, self._on_unread = read_fd, write_fd, on_unread
         self._loop = asyncio.get_running_loop()
         self._unsent = bytearray()
         self._progress = asyncio.Event()
@@ -67,7 +72,7 @@ class LinePipe:
         if self._broken:
             return
         if len(self._unsent) > MAX_UNSENT:
-            self.close_output()
+            self._give_up()
             return
         if not self._unsent:
             self._loop.call_soon(self._flush)
@@ -90,6 +95,10 @@ class LinePipe:
         os.set_blocking(self._write_fd, True)  # whoever shares the pipe expects that
         os.close(self._write_fd)
 
+    def _give_up(self) -> None:
+        self.close_output()
+        self._on_unread()
+
     def _flush(self) -> None:
         if self._broken:
             return
@@ -98,7 +107,7 @@ class LinePipe:
         except BlockingIOError:
             pass
         except OSError:
-            self.close_output()
+            self._give_up()
             return
         self._await_room(bool(self._unsent))
         self._progress.set()

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -11,7 +10,7 @@ import anyio
 
 from a3s_acp import messages as m
 from a3s_acp.codec import Json
-from a3s_acp.jsonrpc import Code, Handler, Peer, RpcError
+from a3s_acp.jsonrpc import Cancelled, Code, Handler, Peer, RpcError
 from a3s_acp.pipes import LinePipe
 from a3s_acp.views import to_markdown
 from agent_server.commands.registry import CommandContext, menu, run_command, words_of
@@ -40,7 +39,6 @@ class Connection:
         self._links: dict[str, Link] = {}  # newest last
         self._opening = anyio.Lock(fast_acquire=True)
         self._prompts: set[anyio.CancelScope] = set()
-        self._reannounced: set[str] = set()
         self._exit_code = 0
         self._handlers: dict[str, Handler] = {
             "initialize": self._initialize,
@@ -154,8 +152,8 @@ class Connection:
                 stop_reason = (await self._run(link, params["prompt"], None))["stopReason"]
             finally:
                 self._prompts.discard(scope)
-        if link.session.id not in self._reannounced:
-            self._reannounced.add(link.session.id)
+        if not link.prompted:  # again, in case the client dropped the first announcement
+            link.prompted = True
             self._announce(link)
         return {"stopReason": stop_reason}
 
@@ -171,6 +169,9 @@ class Connection:
             failure = error if isinstance(error, RpcError) else explain(error)
             self._exit_code = m.exit_code(failure)
             raise failure from None
+        except anyio.get_cancelled_exc_class():
+            self._exit_code = m.exit_code(Cancelled())
+            raise
         self._exit_code = m.exit_code(result) or self._exit_code
         return result
 
@@ -193,14 +194,13 @@ class Connection:
     async def _open(self, session_id: str | None, cwd: Path | None) -> Link:
         """Without an id: the newest session, or a new one. One at a time, so sends keep order."""
         async with self._opening:
-            session_id = session_id or next(reversed(self._links), None)
+            if session_id is None:
+                session_id = next(reversed(self._links), None)
             if session_id in self._links:
                 return self._links[session_id]
-            host = self._host
-            opening: Awaitable[Session] = (
-                host.open(session_id, cwd) if session_id else host.create()
-            )
-            return self._link(await opening)
+            if session_id is None:
+                return self._link(await self._host.create())
+            return self._link(await self._host.open(session_id, cwd))
 
     def _link(self, session: Session) -> Link:
         if session.id not in self._links:

@@ -23,6 +23,7 @@ class Link:
 
     def __init__(self, peer: Peer, client: ClientCan, session: Session) -> None:
         self.session = session
+        self.prompted = False
         self._peer, self._client = peer, client
         self._translator = Translator(session, client)
         session.subscribers.append(self)
