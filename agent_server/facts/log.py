@@ -26,11 +26,11 @@ class LogUnwritable(Failure):
 
 
 def decode(line: bytes) -> Fact | None:
-    """None for a damaged line."""
+    """None for a damaged line. Fields that a later version added are passed over."""
     try:
         fields = loads(line)
-        del fields["at"]
-        fact: Fact = _TYPES[fields.pop("type")](**fields)
+        kind = _TYPES[fields["type"]]
+        fact: Fact = kind(**{name: fields[name] for name in kind._fields if name in fields})
     except (ValueError, KeyError, TypeError):
         return None
     return fact
@@ -117,22 +117,23 @@ class FactLog:
 
     async def sync(self) -> None:
         """Make what was written survive a power cut too."""
-        paths = [*self.blobs.unsynced, *self._unsynced]
+        paths = [*self.blobs.unsynced, *self._unsynced, self.path]
         self.blobs.unsynced, self._unsynced = [], []
         try:
-            await anyio.to_thread.run_sync(self._sync, paths)
+            await anyio.to_thread.run_sync(_sync, paths)
         except OSError as error:
             raise LogUnwritable(self.path, error) from None
-
-    def _sync(self, paths: list[Path]) -> None:
-        for path in paths:
-            fd = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(fd)
-            finally:
-                os.close(fd)
-        os.fsync(self._fd)
 
     def close(self) -> None:
         os.close(self._fd)
         self._fd = -1
+
+
+def _sync(paths: list[Path]) -> None:
+    """By name, so that a log that was deleted under us is noticed."""
+    for path in paths:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)

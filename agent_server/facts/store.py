@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_server.facts.log import FactLog, decode
-from agent_server.facts.types import Header, Title
+from agent_server.facts.types import Choices, Header, Title
 
 _ID = re.compile(r"[0-9a-f]{16}")
-_HEAD_BYTES = 1 << 14
+_MAX_HEAD_LINE = 1 << 15
 
 
 class Summary(NamedTuple):
@@ -48,7 +48,7 @@ class Store(NamedTuple):
             except OSError:
                 continue  # deleted meanwhile
         for updated, session_id, path in sorted(found, reverse=True):
-            if (updated, session_id) < before and (summary := _summarize(path, updated)):
+            if (updated, session_id) < before and (summary := summarize(path, updated)):
                 yield summary
 
 
@@ -63,13 +63,16 @@ def delete(path: Path) -> None:
         log.close()
 
 
-def _summarize(path: Path, updated: float) -> Summary | None:
+def summarize(path: Path, updated: float = 0) -> Summary | None:
+    """A log starts with its header, any number of choices and, at the first prompt, a title."""
     try:
         with open(path, "rb") as file:
-            facts = map(decode, file.read(_HEAD_BYTES).split(b"\n"))
+            facts = filter(None, map(decode, iter(lambda: file.readline(_MAX_HEAD_LINE), b"")))
+            header = next(facts, None)
+            first = next((fact for fact in facts if not isinstance(fact, Choices)), None)
     except OSError:
         return None
-    if not isinstance(header := next(facts), Header):
+    if not isinstance(header, Header):
         return None
-    title = next((fact.text for fact in facts if isinstance(fact, Title)), None)
+    title = first and (first.text if isinstance(first, Title) else "Untitled")
     return Summary(path.stem, header.cwd, title, updated)

@@ -46,6 +46,8 @@ class _Relay:
 async def run_child(
     parent: Session, role: Role, prompt: str, output_schema: Json | None, max_rounds: int | None
 ) -> Outcome:
+    if not role.read_only:
+        await parent.log.sync()  # before a change, the child syncs only its own log
     session_id = new_session_id()
     log = FactLog(parent.root.log.folder / "jobs" / f"{session_id}.jsonl", parent.log.blobs)
     try:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent_server.config.merged import Config
+from agent_server.masking import mask
 from agent_server.policy.gate import Gate
 
 INSTRUCTIONS = "instructions:"
@@ -83,7 +84,9 @@ def instructions(folder: Path, config: Config, gate: Gate) -> str:
             texts.setdefault(text + "\n[Cut here; read the rest.]" * (len(data) > limit), path)
     scope = "every project" if users_own else "that folder and below; deeper ones win"
     return "\n\n".join(
-        f"Instructions from {path}, for {scope}:\n{text}" for text, path in texts.items() if text
+        f"Instructions from {path}, for {scope}:\n{mask(text)}"
+        for text, path in texts.items()
+        if text
     )
 
 

@@ -1,5 +1,6 @@
 """All the sessions that this process has open, and the saved ones."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,10 +26,11 @@ class Host:
     def __init__(self, options: Options, toolbox: Toolbox) -> None:
         self.options, self._toolbox = options, toolbox
         self.sessions: dict[str, Session] = {}
+        self._closing: dict[str, anyio.Event] = {}
 
     def places(self, cwd: Path | None = None) -> Places:
         cwd = cwd or Path(self.options.workspace or ".").expanduser()
-        if not cwd.is_dir():
+        if not os.path.isdir(cwd):
             raise BadInput(f"The working directory {cwd} is not a folder.")
         return Places.find(self.options, cwd)
 
@@ -37,9 +39,7 @@ class Host:
 
     async def catalog(self, cwd: Path | None = None) -> Catalog:
         """Raises unless a model can be used."""
-        catalog = await load_catalog(self.config(cwd))
-        catalog.resolve(self.options.model)
-        return catalog
+        return await self._usable_catalog(self.config(cwd))
 
     def get(self, session_id: str) -> Session:
         if session_id not in self.sessions:
@@ -54,17 +54,19 @@ class Host:
         return self._start(log, catalog, header)
 
     async def open(self, session_id: str, cwd: Path | None = None) -> Session:
-        catalog = await self.catalog(cwd)
-        if session_id in self.sessions:
-            return self.sessions[session_id]
-        path = _store(catalog.config).find(folder_key(catalog.config.places.cwd), session_id)
+        """Unless told where, it goes on in the folder where it began."""
+        config = self.config(cwd)
+        path = await self._find(session_id, config)
         if path is None:
             raise UnknownSession(session_id)
-        return self._start(FactLog(path), catalog)
+        if not (cwd or self.options.workspace) and (summary := store.summarize(path)):
+            config = self.config(Path(summary.cwd))
+        catalog = await self._usable_catalog(config)
+        return self.sessions.get(session_id) or self._start(FactLog(path), catalog)
 
     def saved(self, cwd: Path | None, before: tuple[float, str] = NEWEST) -> Iterator[Summary]:
         """Newest first. One that never got a prompt is listed only while it is open."""
-        config = self.config(cwd if cwd and cwd.is_dir() else None)
+        config = self.config(cwd if cwd and os.path.isdir(cwd) else None)
         group = folder_key(cwd.resolve()) if cwd else None
         summaries = _store(config).newest_first(group, before)
         return (each for each in summaries if each.title is not None or each.id in self.sessions)
@@ -72,18 +74,33 @@ class Host:
     async def close(self, session_id: str) -> None:
         session = self.get(session_id)
         del self.sessions[session_id]
-        await session.close()
+        self._closing[session_id] = anyio.Event()
+        try:
+            await session.close()
+        finally:
+            self._closing.pop(session_id).set()
 
     async def delete(self, session_id: str) -> None:
         if session := self.sessions.get(session_id):
             await self.close(session_id)
-        if path := session.log.path if session else _store(self.config()).find("", session_id):
+        if path := session.log.path if session else await self._find(session_id, self.config()):
             store.delete(path)
 
     async def close_all(self) -> None:
         async with anyio.create_task_group() as closing:
             for session_id in self.sessions:
                 closing.start_soon(self.close, session_id)
+
+    async def _usable_catalog(self, config: Config) -> Catalog:
+        catalog = await load_catalog(config)
+        catalog.resolve(self.options.model)
+        return catalog
+
+    async def _find(self, session_id: str, config: Config) -> Path | None:
+        """A saved session's log, once we have let go of its lock."""
+        if closed := self._closing.get(session_id):
+            await closed.wait()
+        return _store(config).find(folder_key(config.places.cwd), session_id)
 
     def _start(self, log: FactLog, catalog: Catalog, header: Header | None = None) -> Session:
         settings = catalog.config.settings
@@ -92,7 +109,7 @@ class Host:
                 log.append(header)
                 log.append(Choices(settings.permissions.mode, settings.effort))
             session = Session(log, catalog, self.options, self._toolbox)
-            if session.state.in_turn:
+            if session.state.in_turn or any(session.state.loose_ends()):
                 session.settle(TurnEnd("cancelled"))
             if session.mode == "yolo" and not self.options.mode:
                 session.choose("mode", settings.permissions.mode)  # never inherited unasked

@@ -13,6 +13,8 @@ from agent_server.errors import BadInput
 
 class OutputSchema:
     def __init__(self, schema: Json) -> None:
+        if not isinstance(schema.get("$schema", ""), str):
+            raise BadInput("The output schema is not valid: $schema must be a string.")
         kind = validators.validator_for(schema, Draft202012Validator)
         try:
             kind.check_schema(schema)
@@ -20,7 +22,8 @@ class OutputSchema:
             raise BadInput(f"The output schema is not valid: {error.message[:300]}") from None
         self._validator = kind(schema, registry=Registry())  # so that no $ref is fetched
         self.instruction = (
-            f"Your final message must be only JSON for this schema: {dumps(schema).decode()}"
+            "For this request, your final message must be only JSON for this schema: "
+            + dumps(schema).decode()
         )
 
     @staticmethod
@@ -36,4 +39,6 @@ class OutputSchema:
             return f"it is not JSON ({invalid})"
         except Unresolvable as missing:
             raise BadInput(f"The output schema refers to {missing.ref}, which it lacks.") from None
+        except RecursionError:
+            raise BadInput("The output schema refers to itself without end.") from None
         return error and f"at {error.json_path}: {error.message[:300]}"

@@ -1,5 +1,6 @@
 """One conversation: its log, its settings and its clients. The turn loop is in `turn`."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -8,10 +9,10 @@ import anyio
 
 from a3s_acp.launch import Options
 from agent_server.config.merged import load_config
-from agent_server.errors import BadConfig, BadInput
-from agent_server.facts.log import FactLog
+from agent_server.errors import BadConfig, BadInput, ToolError
+from agent_server.facts.log import FactLog, LogUnwritable
 from agent_server.facts.state import State
-from agent_server.facts.types import Choices, Fact, TurnEnd
+from agent_server.facts.types import CallResult, Choices, Fact, TurnEnd
 from agent_server.models.catalog import Catalog, Model
 from agent_server.models.conversation import Conversation
 from agent_server.models.discovery import load_catalog
@@ -19,7 +20,7 @@ from agent_server.policy.gate import Gate
 from agent_server.session import briefing
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Approval, Decision, Event, Notice, Question, Subscriber
-from agent_server.session.tool import Toolbox
+from agent_server.session.tool import Tool, Toolbox
 from agent_server.workspace.files import Files
 from agent_server.workspace.shell import Shell
 
@@ -94,6 +95,12 @@ class Session:
     def model(self) -> Model:
         return self.catalog.resolve(self.state.choices.model)
 
+    def tool_named(self, name: str) -> Tool:
+        if name not in self.withheld_tools and (tool := self.toolbox.find(name)):
+            return tool
+        known = (each for each in self.toolbox.names() if each not in self.withheld_tools)
+        raise ToolError(f"There is no tool {name[:100]}. The tools are: {', '.join(known)}.")
+
     def record(self, fact: Fact) -> None:
         """Written first, then applied and shown."""
         self.log.append(fact)
@@ -141,7 +148,7 @@ class Session:
     def note_paths(self, paths: Iterable[Path]) -> None:
         """A folder's own instructions apply from the time that the agent works there."""
         for path in paths:
-            if (folder := path if path.is_dir() else path.parent) not in self.instructions:
+            if (folder := path if os.path.isdir(path) else path.parent) not in self.instructions:
                 self._read_instructions(*briefing.folders_down_to(folder, self.places.root))
 
     async def approve(self, approval: Approval) -> Decision | None:
@@ -152,8 +159,14 @@ class Session:
 
     def settle(self, end: TurnEnd) -> None:
         """Close what is still open, so that the log is valid to send."""
-        for fact in self.state.loose_ends():
-            self.record(fact)
+        try:
+            for fact in self.state.loose_ends():
+                self.record(fact)
+        except LogUnwritable:
+            for fact in self.state.loose_ends():
+                if isinstance(fact, CallResult):
+                    self.emit(fact)  # or clients would show the call as running for ever
+            raise
         self.record(end)
 
     async def in_line(self, work: Callable[[], Awaitable[T]]) -> T | None:

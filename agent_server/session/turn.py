@@ -125,7 +125,9 @@ class _Turn:
                 session.record(Reminder(nudge))
             else:
                 return "length" if reply.stop == "length" else "done"
-        session.emit(Notice("warning", f'Paused after {rounds} rounds. Say "continue" to go on.'))
+        if session.parent is None:
+            offer = f'Paused after {rounds} rounds. Say "continue" to go on.'
+            session.emit(Notice("warning", offer))
         return "rounds"
 
     def _round_limit(self) -> int:
@@ -148,16 +150,23 @@ class _Turn:
     def _watch_failures(self, reply: Reply, results: list[CallResult]) -> None:
         self._repairs = 0
         self._plan_nudge_due = all(result.status != "denied" for result in results)
-        if any(result.status == "ok" for result in results):
-            self._failures.clear()
-            return
-        self._failures.update({(call["name"], call["arguments"]) for call in reply.calls})
-        (name, _), count = self._failures.most_common(1)[0]
-        if count >= _MAX_REPEATS:
-            raise Failure(
-                f"Stopped: the same {name[:100]} call failed {count} times. "
-                f"Last result: {results[-1].output[:300]}"
-            )
+        failed: dict[tuple[str, str], str] = {}
+        for call, result in zip(reply.calls, results, strict=True):
+            if result.status != "ok":
+                failed[call["name"], call["arguments"]] = result.output
+            elif not self._only_looks(call["name"]):
+                self._failures.clear()  # something may have changed, so trying again is fair
+        self._failures.update(failed.keys())
+        for (name, arguments), output in failed.items():
+            if self._failures[name, arguments] >= _MAX_REPEATS:
+                raise Failure(
+                    f"Stopped: the same {name[:100]} call failed {_MAX_REPEATS} times. "
+                    f"Last result: {output[:300]}"
+                )
+
+    def _only_looks(self, tool_name: str) -> bool:
+        tool = self._session.toolbox.find(tool_name)
+        return tool is not None and tool.kind in ("read", "search")
 
     def _reason_to_continue(self, reply: Reply) -> str | None:
         session, state = self._session, self._session.state

@@ -1,7 +1,6 @@
 """The describe-and-call tool. Calls through it are unwrapped by the tool path, before the gate."""
 
 from a3s_acp.codec import Json, dumps
-from agent_server.errors import ToolError
 from agent_server.policy.effects import Effects
 from agent_server.session import tool as definition
 from agent_server.session.tool import Result, ToolContext
@@ -10,7 +9,4 @@ from agent_server.session.tool import Result, ToolContext
 @definition.tool("other", "Look up the {name} tool", lambda _: Effects())
 async def tool(ctx: ToolContext, name: str, arguments: Json | None = None) -> Result:
     """Use a further tool. With only `name`, describes its arguments; with `arguments`, runs it."""
-    toolbox = ctx.session.toolbox
-    if found := toolbox.find(name):
-        return Result(dumps(found.declaration()).decode())
-    raise ToolError(f"There is no tool {name}. The tools are: {', '.join(toolbox.names())}.")
+    return Result(dumps(ctx.session.tool_named(name).declaration()).decode())
