@@ -4,8 +4,7 @@ import shlex
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
-from agent_server.errors import NoModel
-from agent_server.models.catalog import NO_MODEL, Catalog
+from agent_server.models.catalog import Catalog
 from agent_server.models.discovery import load_catalog
 from agent_server.session.options import options_of
 
@@ -14,8 +13,7 @@ from agent_server.session.options import options_of
 async def models(ctx: CommandContext) -> views.Table:
     """List the models that can be used."""
     catalog = await load_catalog(ctx.config())
-    if not catalog.providers:
-        raise NoModel(NO_MODEL)
+    catalog.require_provider()
     chosen = ctx.open_session.state.choices.model if ctx.open_session else ctx.host.options.model
     current = chosen or catalog.default_name
     names = dict.fromkeys([*catalog.names, *filter(None, [current])])

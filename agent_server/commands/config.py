@@ -1,5 +1,6 @@
 """Find, check and edit config.acl."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -35,12 +36,17 @@ permissions {
 """
 # By name and not by parsing, so that broken files and commented-out keys are covered too.
 _ASSIGNMENT = re.compile(
-    r"""((?<![\w-])([\w-]++)["']?\s*[=:]\s*)(?!env\(|[\[{]|(?:\d+|true|false|null)\b(?![\w-]))"""
+    r"""((?<![\w-])([\w-]++)["']?\s*[=:]\s*)(?!env\(|[\[{]|(?:true|false|null)\b(?![\w-]))"""
     r"""("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|[^\s,}]+)"""
 )
-_SECRET_IN_URL = re.compile(
-    r"(://[^/:@\s]*:)[^/@\s]+(?=@)|([?&][\w-]*(?:key|token)=)[^&\s\"']+", re.I
+_SECRET_IN_TEXT = re.compile(
+    r"""(://[^/:@\s]*:)[^/@\s]+(?=@)"""  # a password in a URL
+    r"""|((?:key|token|secret|password)=)[^&\s"']+"""  # a query, or --flag=value
+    r"""|((?:-(?:key|token|secret|password)["'],?\s*["'])|Bearer )[^\s"']+"""
+    r"""|\bsk-[\w-]{10,}""",
+    re.IGNORECASE,
 )
+_NO_SECRET = re.compile(r"^-|(url|tokens|tokens_?field)$", re.IGNORECASE)
 
 
 def _active_file(ctx: CommandContext) -> Path:
@@ -71,11 +77,13 @@ async def cat(ctx: CommandContext) -> views.Document:
     """Print the config in force, with keys masked."""
 
     def hide(found: re.Match[str]) -> str:
-        secret = SECRET_NAME.search(found[2]) and not found[2].lower().endswith("url")
+        secret = SECRET_NAME.search(found[2]) and not _NO_SECRET.search(found[2])
         return f'{found[1]}"{MASK}"' if secret else found[0]
 
+    with contextlib.suppress(BadConfig):
+        offline_catalog(ctx.config())  # so that its keys are known, wherever else they appear
     source = _ASSIGNMENT.sub(hide, read_source(_active_file(ctx)))
-    return views.text(_SECRET_IN_URL.sub(lambda found: (found[1] or found[2]) + MASK, source))
+    return views.text(_SECRET_IN_TEXT.sub(rf"\1\2\3{MASK}", source))
 
 
 @command("config", "config edit")

@@ -16,7 +16,7 @@ from agent_server.masking import mask
 from agent_server.session.host import Host
 from agent_server.session.session import Session
 
-_MODULES = ("help", "choices", "sessions", "config", "setup")
+_MODULES = ("help", "choices", "sessions", "config", "setup", "offers")
 
 
 class CommandContext(NamedTuple):
@@ -82,11 +82,11 @@ def menu() -> list[tuple[str, str, str]]:
     groups: dict[str, list[str]] = {}
     for name in commands():
         groups.setdefault(name.split()[0], []).extend(name.split()[1:2])
-    return [
-        (word, commands()[word].description, "|".join(filter(None, [*verbs, arguments])))
-        for word, verbs in groups.items()
-        for arguments in [commands()[word].arguments]
-    ]
+    entries = []
+    for word, verbs in groups.items():
+        found = commands()[word]
+        entries.append((word, found.description, "|".join(filter(None, [*verbs, found.arguments]))))
+    return entries
 
 
 def words_of(prompt: str) -> list[str] | None:
@@ -116,7 +116,7 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
         arguments = parse(found.function, dict(zip(names, given, strict=False)))
     except ShapeError as error:
         hint = found.arguments or next((h for name, _, h in menu() if name == found.name), "")
-        raise BadInput(f"Usage: {found.name} {hint} ({error})") from None
+        raise BadInput(f"Usage: {found.name} {hint}".strip() + f" ({error})") from None
     view: View = loads(mask(dumps(await found.function(context, **arguments)).decode()))
     return view
 

@@ -6,8 +6,8 @@ from agent_server.config import merged
 from agent_server.config.acl import quote
 from agent_server.config.places import append_private
 from agent_server.config.schema import ModelConfig, ProviderConfig
-from agent_server.errors import BadInput, NoModel
-from agent_server.models.catalog import NO_MODEL, Catalog
+from agent_server.errors import BadInput
+from agent_server.models.catalog import Catalog
 from agent_server.models.discovery import load_catalog
 from agent_server.models.providers import KNOWN
 
@@ -55,10 +55,8 @@ async def save(
         catalog, name = Catalog(config, {provider: given}), f"{provider}/{model}"
     else:
         catalog = await load_catalog(config)
-        if not catalog.providers:
-            raise NoModel(NO_MODEL)
         name = catalog.resolve(ctx.host.options.model).name
-    provider, _, model = name.partition("/")
+    provider = name.partition("/")[0]
     if provider in config.settings.providers:
         raise BadInput(
             f'Provider "{provider}" is in the config already. Change it with config edit.'
@@ -66,24 +64,24 @@ async def save(
     catalog.resolve(name)
     if target.exists():
         target.chmod(0o600)
-    append_private(target, _as_acl(name, catalog.providers[provider], catalog.declared(name)))
+    append_private(target, _as_acl(name, catalog.providers[provider]))
     return views.text(f"Saved {name} in {target}")
 
 
-def _as_acl(name: str, provider: ProviderConfig, declared: ModelConfig) -> str:
-    provider_name, _, model = name.partition("/")
+def _as_acl(default: str, provider: ProviderConfig) -> str:
+    name, _, chosen = default.partition("/")
     settings = {"base_url": provider.base_url, "api_key": provider.api_key}
-    facts = ["reasoning = true"] * bool(declared.reasoning)
-    for key, record in (("limit", declared.limit), ("cost", declared.cost)):
+    lines = [f"\ndefault_model = {quote(default)}\n", f"providers {quote(name)} {{"]
+    lines += [f"  {key} = {quote(value)}" for key, value in settings.items() if value]
+    for model, declared in ({chosen: ModelConfig()} | provider.models).items():
+        lines += [f"  models {quote(model)} {{", *(f"    {f}" for f in _facts(declared)), "  }"]
+    return "\n".join([*lines, "}\n"])
+
+
+def _facts(model: ModelConfig) -> list[str]:
+    facts = ["reasoning = true"] * bool(model.reasoning)
+    for key, record in (("limit", model.limit), ("cost", model.cost)):
         pairs = record._asdict().items() if record else ()
         if inner := ", ".join(f"{field} = {value}" for field, value in pairs if value is not None):
             facts.append(f"{key} = {{ {inner} }}")
-    lines = [
-        f"\ndefault_model = {quote(name)}\n",
-        f"providers {quote(provider_name)} {{",
-        *(f"  {key} = {quote(value)}" for key, value in settings.items() if value),
-        f"  models {quote(model)} {{",
-        *(f"    {fact}" for fact in facts),
-        "  }\n}\n",
-    ]
-    return "\n".join(lines)
+    return facts

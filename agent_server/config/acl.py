@@ -8,14 +8,15 @@ from agent_server.errors import BadConfig
 MAX_BYTES = 1 << 20
 _MAX_DEPTH = 64
 _MAX_ITEMS = 10_000
+_MAX_TOKEN = 256 << 10
 
 _TOKEN = re.compile(
-    r"""(?P<skip>(?:[\s,;]+|/\*.*?\*/|[#/][^\n]*)++)
+    r"""(?P<skip>(?:[\s,;]+|/\*.*?\*/|(?!/\*)[#/][^\n]*)++)
     |(?P<string>"(?:[^"\\\n]++|\\[^\n])*+"|'(?:[^'\\\n]++|\\[^\n])*+')
     |(?P<number>-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.-]))
-    |(?P<name>\w[\w.-]*)
+    |(?P<name>\w(?:[\w.-]|/(?=\w))*+)
     |(?P<mark>[=:{}\[\]()])
-    |(?P<stray>.)""",
+    |(?P<stray>/\*|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"'}
@@ -75,8 +76,10 @@ class _Parser:
 
     def body(self, opener: _Token | None, depth: int) -> Body:
         items: list[Item] = []
-        while not (self._closes(opener, "}", len(items)) if opener else self._next.kind == "end"):
+        while not (self._closes(opener, "}") if opener else self._next.kind == "end"):
             key = self._take()
+            if len(items) == _MAX_ITEMS:
+                raise self._error(key, f"more than {_MAX_ITEMS:,} items")
             if key.kind not in ("name", "string"):
                 raise self._error(key, "expected a setting's name")
             name = _unquote(key.text) if key.kind == "string" else key.text
@@ -84,7 +87,9 @@ class _Parser:
             while self._next.kind == "string":
                 labels.append(_unquote(self._take().text))
             if not labels and self._next.text in ("=", ":"):
-                self._take()
+                sign = self._take()
+                if self._next.kind == "name" and self._next.line > sign.line:
+                    raise self._error(sign, "expected a value after this; is a quote missing?")
             elif self._next.text != "{":
                 raise self._error(key, "expected = or { after this name; is a quote missing?")
             items.append(Item(name, labels, self._value(depth + 1), key.line))
@@ -101,23 +106,23 @@ class _Parser:
                 return float(text)
             case "name", text if self._next.text == "(":
                 return Call(text, self._values(self._take(), ")", depth))
-            case "name", text if self._next.text != "=":
+            case "name", text if self._next.text not in ("=", ":"):
                 return _CONSTANTS.get(text, text)
             case "mark", "[":
                 return self._values(token, "]", depth)
             case "mark", "{":
                 return self.body(token, depth)
-        raise self._error(token, "expected a value before this")
+        raise self._error(token, "expected a value here; is a quote missing?")
 
     def _values(self, opener: _Token, closer: str, depth: int) -> list[Value]:
         values: list[Value] = []
-        while not self._closes(opener, closer, len(values)):
+        while not self._closes(opener, closer):
+            if len(values) == _MAX_ITEMS:
+                raise self._error(self._next, f"more than {_MAX_ITEMS:,} items")
             values.append(self._value(depth + 1))
         return values
 
-    def _closes(self, opener: _Token, closer: str, count: int) -> bool:
-        if count > _MAX_ITEMS:
-            raise self._error(opener, f"more than {_MAX_ITEMS:,} items")
+    def _closes(self, opener: _Token, closer: str) -> bool:
         if self._next.kind == "end":
             raise self._error(opener, f"this {opener.text} is never closed")
         return self._next.text == closer and bool(self._take())
@@ -131,9 +136,11 @@ class _Parser:
             kind, text = found.lastgroup or "", found[0]
             if kind != "skip":
                 token = _Token(kind, text, self._line, found.start() - self._line_start + 1)
-                if kind != "stray":
-                    return token
-                raise self._error(token, _explain_stray(text))
+                if kind == "stray":
+                    raise self._error(token, _explain_stray(text))
+                if len(text) > _MAX_TOKEN:
+                    raise self._error(token, f"this is over the limit of {_MAX_TOKEN >> 10} KiB")
+                return token
             if "\n" in text:
                 self._line += text.count("\n")
                 self._line_start = found.start() + text.rindex("\n") + 1
@@ -145,6 +152,8 @@ class _Parser:
 
 
 def _explain_stray(character: str) -> str:
+    if character == "/*":
+        return "this comment is never closed"
     if character in "\"'":
         return "this string is not closed on its line"
     if character in "\u201c\u201d\u2018\u2019":

@@ -47,7 +47,7 @@ class Layer:
                 if name in fields(record):
                     self._field(unwrap(fields(record)[name].shape)[0], record, name, item, values)
                 elif name not in UNUSED.get(record, ()):
-                    raise ShapeError("not a known setting")
+                    raise ShapeError(f"not a known setting{_suggestion(name, record)}")
                 elif record is Settings:
                     self.unused.append(name)
             except ShapeError as error:
@@ -58,6 +58,8 @@ class Layer:
         return values
 
     def _field(self, shape: Any, record: type, name: str, item: acl.Item, values: Json) -> None:
+        if item.value is None:
+            return
         labelled = get_origin(shape) is dict and _is_record(get_args(shape)[1])
         if not labelled and not _is_record(shape):
             value = self._evaluate(item.value, item)
@@ -95,6 +97,13 @@ class Layer:
             case list():
                 return [v for v in (self._evaluate(each, item) for each in value) if v is not None]
         return value
+
+
+def _suggestion(name: str, record: type) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name[:100], fields(record), 1, 0.8)
+    return f" (did you mean {close[0]}?)" if close else ""
 
 
 def _is_record(shape: Any) -> bool:

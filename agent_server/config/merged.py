@@ -1,12 +1,15 @@
 """The config in force: the user's file, then the workspace's, as far as that is trusted."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple, get_args
+from urllib.parse import unquote
 
 from a3s_acp.codec import Json
 from a3s_acp.launch import Options
 from a3s_acp.shapes import parse
+from agent_server import masking
 from agent_server.config.layer import Layer
 from agent_server.config.places import CONFIG, Places, append_private, stored_lines
 from agent_server.config.schema import Mode, Settings
@@ -21,12 +24,27 @@ _DEFAULT_FOLDERS = {
 }
 
 
+class Untrusted(NamedTuple):
+    """A workspace's config that asks for more than it gets."""
+
+    path: Path
+    digest: str
+    ignored: list[str]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path} is not trusted, so these are ignored: {', '.join(self.ignored)}. "
+            "Read it, then run `a3s code trust`."
+        )
+
+
 class Config(NamedTuple):
     settings: Settings
     places: Places
     files: list[Path]
     warnings: list[str]
     unused: list[str]
+    untrusted: Untrusted | None
 
     def folder(self, setting: str) -> Path:
         chosen = os.environ.get(f"A3S_{setting.upper()}") or getattr(self.settings, setting)
@@ -51,10 +69,16 @@ def load_config(options: Options, places: Places) -> Config:
     own, explicit = own_file(options, places), explicit_file(options)
     layers = [Layer(own)] if explicit or os.path.exists(own) else []
     values = layers[0].values if layers else {}
+    _remember_keys(values)
+    untrusted = None
     if not explicit and (path := places.workspace_config()):
         layers.append(layer := Layer(path))
-        trusted = options.trust or layer.digest in stored_lines(_trust_file(layer, places))
-        values = _merge(values, layer.values if trusted else _tightening(layer, values))
+        if not (options.trust or layer.digest in stored_lines(_trust_file(layer, places))):
+            layer.values, ignored = _tightening(layer.values, values)
+            untrusted = Untrusted(path, layer.digest, ignored) if ignored else None
+            layer.warnings = [str(untrusted)] if untrusted else layer.warnings
+        _remember_keys(layer.values)
+        values = _merge(values, layer)
     if model := os.environ.get("A3S_DEFAULT_MODEL", "").strip():
         values["default_model"] = model
     return Config(
@@ -63,6 +87,7 @@ def load_config(options: Options, places: Places) -> Config:
         [layer.path for layer in layers],
         [warning for layer in layers for warning in layer.warnings],
         sorted({name for layer in layers for name in layer.unused}),
+        untrusted,
     )
 
 
@@ -76,47 +101,60 @@ def _trust_file(layer: Layer, places: Places) -> Path:
     return places.kept_for(layer.path.parent.parent) / "trusted"
 
 
-def _tightening(layer: Layer, own_values: Json) -> Json:
-    """The part of an untrusted layer that can only make things stricter."""
+def _remember_keys(values: Json) -> None:
+    """Layer by layer, since a key that a later layer replaces is still a secret."""
+    for provider in values.get("providers", {}).values():
+        for block in _blocks(provider):
+            masking.remember(block.get("api_key", ""))
+            for name, value in block.get("headers", {}).items():
+                if masking.SECRET_NAME.search(name):
+                    masking.remember(value)
+            for password in re.findall(r"://[^/:@]*:([^/@]+)@", block.get("base_url", "")):
+                masking.remember(password)
+                masking.remember(unquote(password))
+
+
+def _tightening(values: Json, own_values: Json) -> tuple[Json, list[str]]:
+    """The part of an untrusted layer that can only make things stricter, and the rest's names."""
     own = parse(Settings, own_values)
     models = {f"{name}/{model}" for name, p in own.providers.items() for model in p.models}
     strictness = get_args(Mode).index
-    rules = layer.values.get("permissions", {})
+    rules = values.get("permissions", {})
     kept_rules = {key: rules[key] for key in ("deny", "ask") if key in rules}
     if "mode" in rules and strictness(rules["mode"]) <= strictness(own.permissions.mode):
         kept_rules["mode"] = rules["mode"]
     kept: Json = {"permissions": kept_rules}
-    if layer.values.get("default_model") in models:
-        kept["default_model"] = layer.values["default_model"]
-    ignored = [key for key in layer.values if key not in kept]
-    ignored += [f"permissions.{key}" for key in rules if key not in kept_rules]
-    layer.warnings.clear()
-    if ignored:
-        layer.warnings.append(
-            f"{layer.path} is not trusted, so these are ignored: {', '.join(ignored)}. "
-            "Read it, then run `a3s code trust`."
-        )
-    return kept
+    if values.get("default_model") in models:
+        kept["default_model"] = values["default_model"]
+    ignored = [key for key in values if key not in kept]
+    return kept, ignored + [f"permissions.{k}" for k in rules if rules[k] and k not in kept_rules]
 
 
-def _merge(own: Json, workspace: Json) -> Json:
-    own_rules, rules = own.get("permissions", {}), workspace.get("permissions", {})
+def _merge(own: Json, layer: Layer) -> Json:
+    own_rules, rules = own.get("permissions", {}), layer.values.get("permissions", {})
     lists = {key: own_rules.get(key, []) + rules.get(key, []) for key in ("allow", "ask", "deny")}
     providers = dict(own.get("providers", {}))
-    for name, provider in workspace.get("providers", {}).items():
-        providers[name] = _merge_provider(providers.get(name, {}), provider)
-    return {**own, **workspace, "permissions": own_rules | rules | lists, "providers": providers}
+    for name, theirs in layer.values.get("providers", {}).items():
+        ours = providers.get(name, {})
+        moved = any(b.get("base_url") not in (None, ours.get("base_url")) for b in _blocks(theirs))
+        if moved and ours:
+            # A key goes only to the endpoint that the user gave it for.
+            ours = _without_keys(ours)
+            layer.warnings.append(
+                f'{layer.path} gives provider "{name}" another base_url, '
+                "so your own key and headers for it are not sent."
+            )
+        nested = {key: ours.get(key, {}) | theirs.get(key, {}) for key in ("headers", "models")}
+        providers[name] = ours | theirs | nested
+    return own | layer.values | {"permissions": own_rules | rules | lists, "providers": providers}
 
 
-def _merge_provider(own: Json, workspace: Json) -> Json:
-    blocks = [workspace, *workspace.get("models", {}).values()]
-    if any(block.get("base_url") not in (None, own.get("base_url")) for block in blocks):
-        # A key goes only to the endpoint that the user gave it for.
-        models = {name: _without_keys(model) for name, model in own.get("models", {}).items()}
-        own = _without_keys(own) | {"models": models}
-    nested = {key: own.get(key, {}) | workspace.get(key, {}) for key in ("headers", "models")}
-    return own | workspace | nested
+def _blocks(provider: Json) -> list[Json]:
+    return [provider, *provider.get("models", {}).values()]
 
 
 def _without_keys(block: Json) -> Json:
-    return {key: value for key, value in block.items() if key not in ("api_key", "headers")}
+    kept = {key: value for key, value in block.items() if key not in ("api_key", "headers")}
+    if "models" in block:
+        kept["models"] = {name: _without_keys(model) for name, model in block["models"].items()}
+    return kept

@@ -3,14 +3,14 @@
 import os
 import re
 from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from agent_server import masking
 from agent_server.config.merged import Config
 from agent_server.config.schema import Api, Limit, ModelConfig, Prices, ProviderConfig
 from agent_server.errors import BadConfig, NoModel
 from agent_server.models import providers
-from agent_server.models.providers import KNOWN
+from agent_server.models.providers import KNOWN, KnownProvider
 
 DEFAULT_WINDOW = 128_000
 PATHS: dict[Api, str] = {
@@ -72,10 +72,15 @@ class Catalog(NamedTuple):
         provider, _, model_id = name.partition("/")
         return self.providers.get(provider, ProviderConfig()).models.get(model_id, ModelConfig())
 
+    def require_provider(self) -> None:
+        if not self.providers:
+            untrusted = self.config.untrusted
+            held_back = untrusted and "providers" in untrusted.ignored
+            raise NoModel(f"No model is set up. {untrusted}" if held_back else NO_MODEL)
+
     def resolve(self, name: str | None = None) -> Model:
         """The named model, or the default one."""
-        if not self.providers:
-            raise NoModel(NO_MODEL)
+        self.require_provider()
         name = name or self.default_name
         if name is None:
             raise BadConfig(
@@ -95,18 +100,25 @@ class Catalog(NamedTuple):
     def _model(self, provider_name: str, model_id: str, own: ModelConfig) -> Model:
         provider = self.providers[provider_name]
         known = KNOWN.get(providers.by_name(provider_name))
-        url = own.base_url or provider.base_url or (known.base_url if known else "")
+        key, headers = own.api_key or provider.api_key, provider.headers | own.headers
+        url = (own.base_url or provider.base_url or "").strip().rstrip("/")
+        if known and not url:
+            url = known.base_url if key else _url_for_variable(known)
         host = _host(url, provider_name)
         vendor = providers.vendor(provider_name, host)
         official = known if known and host == urlsplit(known.base_url).hostname else None
         facts = official.facts if official and official.model == model_id else own
-        key = own.api_key or provider.api_key
-        headers = provider.headers | own.headers
-        if official and not (key or headers or (key := _variable(official.key_variable))):
-            raise MissingKey(
-                f'Provider "{provider_name}" has no key. Set its api_key in config.acl, '
-                f"or export {official.key_variable}."
-            )
+        if known and not urlsplit(url).path and (official or vendor == "glm"):
+            url += urlsplit(known.base_url).path
+        if known and not key and not any(map(masking.SECRET_NAME.search, headers)):
+            # The environment's key goes only to the endpoint that the environment has it for.
+            if urlsplit(url)[:2] == urlsplit(_url_for_variable(known))[:2]:
+                key = _variable(known.key_variable) or None
+            if official and not key:
+                raise MissingKey(
+                    f'Provider "{provider_name}" has no key. Set its api_key in config.acl, '
+                    f"or export {known.key_variable}."
+                )
         if not all(
             text.isascii() and text.isprintable() for text in (key or "", *headers.values())
         ):
@@ -146,10 +158,8 @@ def offline_catalog(config: Config) -> Catalog:
         for name, known in KNOWN.items()
         if (key := _variable(known.key_variable))
     }
-    for provider in (*config.settings.providers.values(), *keyed.values()):
-        _remember_keys(provider)
-        for model in provider.models.values():
-            _remember_keys(model)
+    for provider in keyed.values():
+        masking.remember(provider.api_key or "")
     if config.settings.providers or not keyed:
         return Catalog(config, config.settings.providers)
     return Catalog(config, keyed, ", ".join(KNOWN[name].key_variable for name in keyed))
@@ -159,19 +169,17 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip() if name else ""
 
 
-def _remember_keys(block: ProviderConfig | ModelConfig) -> None:
-    masking.remember(block.api_key or "")
-    for name, value in block.headers.items():
-        if masking.SECRET_NAME.search(name):
-            masking.remember(value)
-    for password in re.findall(r"://[^/:@]*:([^/@]+)@", block.base_url or ""):
-        masking.remember(password)
-        masking.remember(unquote(password))
+def _url_for_variable(known: KnownProvider) -> str:
+    return _variable(known.url_variable).rstrip("/") or known.base_url
 
 
 def _host(url: str, provider_name: str) -> str:
     try:
         parts = urlsplit(url)
+        if parts.query or parts.fragment:
+            raise BadConfig(
+                f'The base_url of provider "{provider_name}" cannot have a ? or # part.'
+            )
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return parts.hostname
     except ValueError:
@@ -181,7 +189,7 @@ def _host(url: str, provider_name: str) -> str:
 
 def _default_api(provider_name: str, host: str, url: str) -> Api:
     for api, path in PATHS.items():
-        if url.rstrip("/").endswith(path):
+        if url.endswith(path):
             return api
     if providers.by_name(provider_name) == "anthropic" or host == "api.anthropic.com":
         return "anthropic"
@@ -189,7 +197,6 @@ def _default_api(provider_name: str, host: str, url: str) -> Api:
 
 
 def _base_url(url: str, api: Api) -> str:
-    url = url.strip().rstrip("/")
     if url.endswith(PATHS[api]):
         return url.removesuffix(PATHS[api])
     path = urlsplit(url).path
