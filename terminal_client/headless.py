@@ -12,9 +12,10 @@ from a3s_acp.codec import Json, dumps, loads
 from a3s_acp.jsonrpc import Code, Disconnected, RpcError
 from a3s_acp.messages import exit_code
 from terminal_client.inert import complain, report, write
-from terminal_client.sessions import reopen
+from terminal_client.sessions import reopen, server_stopped
 
 _MAX_PROMPT = 16 << 20
+_CANCEL_SECONDS = 15
 _UNFINISHED = {
     "max_tokens": "The reply was cut off by the model's output limit.",
     "max_turn_requests": "The task was not finished within the limit on rounds.",
@@ -24,10 +25,16 @@ _UNFINISHED = {
 
 
 class _Progress(Listener):
-    def __init__(self, output_format: str) -> None:
-        self._format = output_format
+    def __init__(self, server: subprocess.Popen[bytes], output_format: str) -> None:
+        self._server, self._format = server, output_format
 
     def on_update(self, params: Json) -> None:
+        try:
+            self._show(params)
+        except BrokenPipeError:
+            self._server.terminate()  # the reader has gone, as after `| head`
+
+    def _show(self, params: Json) -> None:
         update = params["update"]
         if self._format == "jsonl":
             write(dumps({"type": "update", **params}).decode())
@@ -41,17 +48,18 @@ async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
     output_format = flags.format or ("json" if flags.json else "text")
     result: Json
     try:
-        async with connect(server, _Progress(output_format)) as agent:
-            result = await _run_task(agent, flags)
+        async with connect(server, _Progress(server, output_format)) as agent:
+            result = await _run_task(agent, server, flags)
     except RpcError as error:
         if isinstance(error, Disconnected) and server.returncode == 2:
             raise
         known = error.data if error.code == Code.FAILED and error.data else {}
         result = {"stopReason": "error", "text": "", "denials": [], **known}
-        result |= {"error": error.message, "exitCode": exit_code(error)}
+        message = server_stopped(server) if isinstance(error, Disconnected) else error.message
+        result |= {"error": message, "exitCode": exit_code(error)}
     if output_format != "text":
         write(dumps({"type": "result", **result}).decode())
-    elif result["text"]:
+    elif result["text"] and "error" not in result:
         write(result["text"])
     for denial in result["denials"]:
         complain(f"Denied: {denial['title'][:200]} ({denial['reason']})")
@@ -62,14 +70,20 @@ async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
     return int(result["exitCode"])
 
 
-async def _run_task(agent: Agent, flags: Namespace) -> Json:
+async def _run_task(agent: Agent, server: subprocess.Popen[bytes], flags: Namespace) -> Json:
     prompt, schema = _prompt(flags.words), _schema(flags.output_schema)
     if flags.resume:
         session = await reopen(agent, flags.resume, flags.cwd, replay=False)
     else:
         session = await agent.new_session(flags.cwd)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, agent.cancel, session["sessionId"])
+    loop = asyncio.get_running_loop()
+
+    def interrupt() -> None:
+        agent.cancel(session["sessionId"])
+        loop.call_later(_CANCEL_SECONDS, server.kill)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, interrupt)
     result = await agent.send(prompt, session["sessionId"], schema)
     return {**result, "exitCode": exit_code(result)}
 

@@ -13,10 +13,15 @@ from terminal_client.text_views import as_text, open_in_editor
 async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
     async with connect(server, Listener()) as agent:
         view = await agent.command([flags.verb, *flags.words])
-        if view["type"] in ("picker", "form") and sys.stdin.isatty() and not flags.json:
+        attended = sys.stdin.isatty() and sys.stdout.isatty() and not flags.json
+        if view["type"] in ("picker", "form") and attended:
             from terminal_client.line_mode.dialogs import Dialogs
+            from terminal_client.line_mode.keyboard import Interrupted
 
-            await Dialogs.for_terminal(flags.plain).follow(agent, view, None)
+            try:
+                await Dialogs.for_terminal(flags.plain).follow(agent, view, None)
+            except (Interrupted, EOFError):
+                return 130
             return 0
     if flags.json:
         write(dumps(view).decode())

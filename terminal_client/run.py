@@ -11,6 +11,7 @@ import anyio
 from a3s_acp.jsonrpc import Disconnected, RpcError
 from a3s_acp.messages import exit_code
 from terminal_client.inert import complain
+from terminal_client.sessions import server_stopped
 
 
 def run_client(server: subprocess.Popen[bytes], flags: Namespace) -> int:
@@ -30,7 +31,7 @@ def run_client(server: subprocess.Popen[bytes], flags: Namespace) -> int:
     except Disconnected:
         if server.wait() == 2:
             return 2  # it has said what is wrong with the flags
-        complain(f"The server stopped ({server.returncode}). `a3s code resume` goes on from there.")
+        complain(server_stopped(server))
         return 1
     except RpcError as error:
         complain(error.message)

@@ -1,10 +1,17 @@
 """Find a saved session again."""
 
 import os
+import subprocess
 
 from a3s_acp.client import Agent
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, RpcError
+
+
+def server_stopped(server: subprocess.Popen[bytes]) -> str:
+    code = server.wait()
+    cause = f"signal {-code}" if code < 0 else f"exit code {code}"
+    return f"The server stopped ({cause}). `a3s code resume` goes on from there."
 
 
 async def reopen(agent: Agent, session_id: str | None, cwd: str, *, replay: bool) -> Json:

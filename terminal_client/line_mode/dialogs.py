@@ -1,18 +1,20 @@
 """Whatever needs an answer: approvals, the agent's questions, pickers and forms."""
 
 import shlex
+import sys
 
 from rich.console import Console
 
 from a3s_acp.client import Agent
 from a3s_acp.codec import Json
-from a3s_acp.views import View
+from a3s_acp.views import Choice, View
 from terminal_client.inert import inert
 from terminal_client.line_mode.keyboard import Keyboard
 from terminal_client.line_mode.transcript import Transcript
 from terminal_client.text_views import as_text, open_in_editor
 
 _KEYS = {"allow_once": ("y", "yes"), "allow_always": ("a", "always"), "reject_once": ("n", "no")}
+_SHORT = {"y": "yes", "n": "no"}
 
 
 class Dialogs:
@@ -22,8 +24,11 @@ class Dialogs:
     @classmethod
     def for_terminal(cls, plain: bool) -> "Dialogs":
         console = Console(highlight=False)
-        redraw = console.is_terminal and not console.is_dumb_terminal and not plain
-        return cls(Transcript(console, redraw), Keyboard(redraw))
+        if plain or console.is_dumb_terminal or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            return cls(Transcript(console, redraw=False), Keyboard())
+        from terminal_client.line_mode.line_editor import LineEditor
+
+        return cls(Transcript(console, redraw=True), LineEditor())
 
     async def approve(self, request: Json) -> Json:
         self.transcript.review(request["toolCall"])
@@ -40,7 +45,6 @@ class Dialogs:
 
     async def question(self, request: Json) -> Json:
         choices = request["requestedSchema"]["properties"].get("choice", {}).get("enum", [])
-        self.transcript.end_message()
         for number, choice in enumerate(choices, 1):
             self.transcript.line(f"  {number}. {choice}")
         typed = await self.keyboard.answer("Your answer: ")
@@ -67,12 +71,16 @@ class Dialogs:
         if view["type"] == "document" and view["format"] == "markdown":
             self.transcript.markdown("view", view["text"])
             self.transcript.end_message()
+        elif view["type"] == "table":
+            self.transcript.table(view)
         elif not open_in_editor(view):
             self.transcript.line(as_text(view))
-        while view["type"] == "picker" and (
-            typed := await self.keyboard.answer("Number or name: ")
-        ):
-            for number, choice in enumerate(view["choices"], 1):
-                if typed in (str(number), choice["label"]):
+        return await self._pick(view["choices"]) if view["type"] == "picker" else None
+
+    async def _pick(self, choices: list[Choice]) -> list[str] | None:
+        while typed := (await self.keyboard.answer("Number or name (Enter skips): ")).lower():
+            for number, choice in enumerate(choices, 1):
+                if _SHORT.get(typed, typed) in (str(number), choice["label"].lower()):
                     return shlex.split(choice["command"])
+            self.transcript.line("That is none of the choices.", "yellow")
         return None

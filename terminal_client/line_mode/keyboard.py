@@ -1,68 +1,112 @@
-"""Lines from the user."""
+"""Lines from the user, as the terminal or a pipe delivers them."""
 
-import sys
+import asyncio
+import os
+import select
+import signal
 import termios
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
-import anyio.to_thread
-from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
-from prompt_toolkit.document import Document
-from prompt_toolkit.input.typeahead import clear_typeahead
-from prompt_toolkit.key_binding import KeyBindings
+import anyio
+
+from terminal_client.inert import inert
+
+_STDIN = 0
+_LOCAL_FLAGS = 3  # in a terminal's attributes
+_MAX_LINE = 16 << 20
+_PASTE_SECONDS = 0.05
 
 
 class Interrupted(Exception):
     """Ctrl+C at a prompt."""
 
 
-class _Commands(Completer):
-    def __init__(self, commands: dict[str, str]) -> None:
-        self._commands = commands
-
-    def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
-        typed = document.text_before_cursor
-        for name, description in self._commands.items():
-            if typed and f"/{name}".startswith(typed):
-                yield Completion(f"/{name}", -len(typed), display_meta=description)
-
-
 class Keyboard:
     """Raises EOFError at Ctrl+D, and Interrupted at Ctrl+C."""
 
-    def __init__(self, redraw: bool) -> None:
+    hint = "Ctrl+D leaves"
+
+    def __init__(self) -> None:
+        self.is_terminal = os.isatty(_STDIN)
         self.commands: dict[str, str] = {}
-        self._messages: PromptSession[str] | None = None
-        if sys.stdin.isatty() and sys.stdout.isatty():
-            keys = KeyBindings()
-            for chord in (["c-j"], ["escape", "enter"]):
-                keys.add(*chord)(lambda event: event.current_buffer.insert_text("\n"))
-            self._messages = PromptSession(
-                key_bindings=keys,
-                completer=_Commands(self.commands) if redraw else None,
-                reserve_space_for_menu=4,
-                interrupt_exception=Interrupted,
-            )
+        self.on_interrupt: Callable[[], None] = lambda: None  # Ctrl+C while nothing is asked
+        self._unread = b""
+        self._waiting: anyio.CancelScope | None = None
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
 
     async def message(self) -> str:
-        if self._messages is None:
-            return await _piped_line("> ")
-        return await self._messages.prompt_async("> ", handle_sigint=False)
+        lines = [await self._line("> ")]
+        # Nobody types this fast, so the lines were pasted and belong together.
+        with suppress(EOFError):
+            while self.is_terminal and _has_input(_PASTE_SECONDS):
+                lines.append(await self._line(""))
+        return "\n".join(lines)
 
     async def answer(self, label: str, secret: bool = False) -> str:
-        if self._messages is None:
-            return (await _piped_line(label)).strip()
-        # What was typed before the question appeared must not answer it.
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
-        clear_typeahead(self._messages.input)
-        asking: PromptSession[str] = PromptSession(interrupt_exception=Interrupted)
-        return (await asking.prompt_async(label, is_password=secret, handle_sigint=False)).strip()
+        self._drop_typed_ahead()
+        with self._without_echo() if secret else nullcontext():
+            return (await self._line(label, secret)).strip()
+
+    def set_working(self, working: bool) -> None:
+        """Told whenever the agent starts work, and when it stops or asks something."""
+
+    def _drop_typed_ahead(self) -> None:
+        """What was typed before a question appeared must not answer it."""
+        if self.is_terminal:
+            termios.tcflush(_STDIN, termios.TCIFLUSH)
+            self._unread = b""
+
+    @contextmanager
+    def _without_echo(self) -> Iterator[None]:
+        if not self.is_terminal:
+            yield
+            return
+        before, quiet = termios.tcgetattr(_STDIN), termios.tcgetattr(_STDIN)
+        quiet[_LOCAL_FLAGS] &= ~termios.ECHO
+        termios.tcsetattr(_STDIN, termios.TCSANOW, quiet)
+        try:
+            yield
+        finally:
+            with suppress(termios.error):  # the terminal was closed
+                termios.tcsetattr(_STDIN, termios.TCSANOW, before)
+
+    def _interrupt(self) -> None:
+        if self._waiting:
+            self._waiting.cancel()
+        else:
+            self.on_interrupt()
+
+    async def _line(self, label: str, secret: bool = False) -> str:
+        print(label, end="", flush=True)
+        try:
+            while b"\n" not in self._unread and len(self._unread) < _MAX_LINE:
+                if not (data := await self._read()):
+                    break
+                self._unread += data
+            if not self._unread:
+                raise EOFError
+        except BaseException:
+            print(flush=True)
+            raise
+        data, _, self._unread = self._unread.partition(b"\n")
+        line = data.decode("utf-8-sig", "replace").removesuffix("\r")
+        if secret or not self.is_terminal:
+            print("" if secret else inert(line), flush=True)
+        return line
+
+    async def _read(self) -> bytes:
+        if not _has_input(0):  # a file always has, and cannot be waited for
+            try:
+                with anyio.CancelScope() as waiting:
+                    self._waiting = waiting
+                    await anyio.wait_readable(_STDIN)
+            finally:
+                self._waiting = None
+            if waiting.cancelled_caught:
+                raise Interrupted
+        return os.read(_STDIN, 1 << 16)
 
 
-async def _piped_line(label: str) -> str:
-    print(label, end="", flush=True)
-    line = await anyio.to_thread.run_sync(sys.stdin.buffer.readline)
-    print()
-    if not line:
-        raise EOFError
-    return line.decode("utf-8-sig", "replace").rstrip("\r\n")
+def _has_input(within: float) -> bool:
+    return bool(select.select([_STDIN], [], [], within)[0])

@@ -1,22 +1,27 @@
 """Print a session's updates."""
 
 from rich.console import Console
+from rich.live import Live
 from rich.text import Text
 
 from a3s_acp.codec import Json
-from a3s_acp.views import unified_diff
+from a3s_acp.views import Table, unified_diff
 from terminal_client.inert import inert
+from terminal_client.line_mode.layout import grid
 from terminal_client.line_mode.markdown import MarkdownStream
 
 _DIFF_LINES = 60
 _OUTPUT_LINES = 200
+_LINE_LENGTH = 1000
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_WORKING = Text("Working. Ctrl+C interrupts.", "dim")
 _STEP_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 
 
 class Transcript:
     def __init__(self, console: Console, redraw: bool) -> None:
         self._console, self._redraw = console, redraw
+        self._status = Live(console=console, auto_refresh=False, transient=True)
         self._message: tuple[str, MarkdownStream] | None = None
         self._titles: dict[str, str] = {}
         self._last_call: str | None = None
@@ -27,12 +32,34 @@ class Transcript:
         self.end_message()
         self._console.print(Text(inert(text), style), soft_wrap=True)
 
+    def table(self, view: Table) -> None:
+        rows = [view["columns"], *(row["cells"] for row in view["rows"])]
+        self._console.print(grid([[Text(inert(cell)) for cell in row] for row in rows]))
+
     def end_message(self) -> None:
         if self._message:
             self._message[1].close()
             self._message = None
 
+    def set_working(self, working: bool) -> None:
+        """While the agent works, the last line shows that, or the text that is arriving."""
+        if working and self._redraw:
+            self._status.update(_WORKING)
+            self._status.start(refresh=True)
+        else:
+            self._status.update(Text())
+            self._status.stop()
+            self.end_message()
+
     def show(self, update: Json) -> None:
+        with self._console:  # one write, so that nothing flickers
+            self._status.update(Text())
+            self._print_update(update)
+            if self._status.is_started:
+                arriving = self._message and self._message[1].unfinished()
+                self._status.update(arriving or _WORKING, refresh=True)
+
+    def _print_update(self, update: Json) -> None:
         match update["sessionUpdate"]:
             case "agent_message_chunk":
                 self.markdown(update["messageId"], update["content"]["text"])
@@ -43,7 +70,10 @@ class Transcript:
                 self.line(f"\n> {content.get('text') or '[attachment]'}", "bold")
             case "tool_call":
                 prefix = "$ " if update["kind"] == "execute" else "* "
-                self._titles[update["toolCallId"]] = prefix + update["title"]
+                # Indented, so that no line of a title can pass for one of ours.
+                self._titles[update["toolCallId"]] = prefix + update["title"].replace("\n", "\n  ")
+                if self._message:
+                    self.line("")
                 self._introduce(update["toolCallId"])
             case "tool_call_update":
                 self._update_call(update["toolCallId"], update)
@@ -56,7 +86,7 @@ class Transcript:
     def markdown(self, message_id: str, text: str, style: str = "none") -> None:
         if self._message is None or self._message[0] != message_id:
             self.line("")
-            self._message = message_id, MarkdownStream(self._console, self._redraw, style)
+            self._message = message_id, MarkdownStream(self._console, style)
             self._last_call = None
         self._message[1].add(text)
 
@@ -94,7 +124,7 @@ class Transcript:
             notes.append(f"Exit code {code}")
         for note in filter(None, notes):
             self._introduce(call_id)
-            self.line(f"  {note}", "red" if status == "failed" else "dim")
+            self.line(f"  {note[:_LINE_LENGTH]}", "red" if status == "failed" else "dim")
         self._reviewed.discard(call_id)
         del self._titles[call_id]
 
@@ -103,8 +133,8 @@ class Transcript:
         *lines, unfinished = (unfinished + data).split("\n")
         for line in lines[: max(0, _OUTPUT_LINES - count)]:
             self._introduce(call_id)
-            self.line(f"  {line[:1000]}", "dim")
-        self._output[call_id] = count + len(lines), unfinished[-1000:]
+            self.line(f"  {line[:_LINE_LENGTH]}", "dim")
+        self._output[call_id] = count + len(lines), unfinished[-_LINE_LENGTH:]
 
     def _diff(self, diff: Json, limit: int | None) -> None:
         patch = unified_diff(diff["path"], diff.get("oldText"), diff["newText"])

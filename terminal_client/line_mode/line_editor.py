@@ -1,0 +1,61 @@
+"""A keyboard with editing, history and completion, for a terminal that can be redrawn."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+import anyio
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.input.typeahead import clear_typeahead
+from prompt_toolkit.key_binding import KeyBindings
+
+from terminal_client.line_mode.keyboard import Interrupted, Keyboard
+
+
+class _Commands(Completer):
+    def __init__(self, commands: dict[str, str]) -> None:
+        self._commands = commands
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
+        typed = document.text_before_cursor
+        for name, description in self._commands.items():
+            if typed and f"/{name}".startswith(typed):
+                yield Completion(f"/{name}", -len(typed), display_meta=description)
+
+
+class LineEditor(Keyboard):
+    hint = "Ctrl+J adds a line, Ctrl+D leaves"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._muted = ExitStack()
+        # A withdrawn question must have given the terminal back before the next prompt takes it.
+        self._terminal = anyio.Lock()
+        keys = KeyBindings()
+        for chord in (["c-j"], ["escape", "enter"]):
+            keys.add(*chord)(lambda event: event.current_buffer.insert_text("\n"))
+        self._messages: PromptSession[str] = PromptSession(
+            key_bindings=keys,
+            completer=_Commands(self.commands),
+            reserve_space_for_menu=4,
+            interrupt_exception=Interrupted,
+        )
+
+    async def message(self) -> str:
+        async with self._terminal:
+            return await self._messages.prompt_async([("bold", "> ")], handle_sigint=False)
+
+    async def answer(self, label: str, secret: bool = False) -> str:
+        self._drop_typed_ahead()
+        clear_typeahead(self._messages.input)
+        asking: PromptSession[str] = PromptSession(interrupt_exception=Interrupted)
+        async with self._terminal:
+            typed = await asking.prompt_async(label, is_password=secret, handle_sigint=False)
+        return typed.strip()
+
+    def set_working(self, working: bool) -> None:
+        """Echoed keys would garble the line being redrawn. They appear at the next prompt."""
+        self._muted.close()
+        if working:
+            self._muted.enter_context(self._without_echo())
