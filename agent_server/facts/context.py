@@ -57,6 +57,8 @@ class Context:
         self._calls: list[Call] = []
         self._results: dict[str, CallResult] = {}
         self._content: list[Content] = []
+        self.with_images: list[str] = []  # the messages and results whose images are sent
+        self.has_bound_reasoning = False  # that a new preamble would leave out
 
     def apply(self, fact: Fact) -> None:
         match fact:
@@ -90,7 +92,9 @@ class Context:
             ]
             reply = reply._replace(calls=calls, native=None, thought="")
         self._calls = reply.calls
-        self._deliver(Output(reply, self._preambles_ahead == 0))
+        same_prefix = self._preambles_ahead == 0
+        self.has_bound_reasoning |= same_prefix and bool(reply.native)
+        self._deliver(Output(reply, same_prefix))
 
     def _answer(self, call: Call) -> Answer:
         result = self._results.get(call["id"])
@@ -102,11 +106,18 @@ class Context:
     def _kept(self, item_id: str, content: Iterable[Content]) -> list[Content]:
         if item_id in self._retracted:
             return [self._retracted[item_id]]
-        return [
-            piece if isinstance(piece, str) else self._retracted.get(piece["blob"], piece)
-            for piece in content
-            if not isinstance(piece, str) or piece.strip()
-        ]
+        kept = [piece for piece in content if not isinstance(piece, str) or piece.strip()]
+        if all(isinstance(piece, str) for piece in kept):
+            return kept
+        if note := self._retracted.get(images_of(item_id)):
+            return [piece if isinstance(piece, str) else note for piece in kept]
+        self.with_images.append(item_id)
+        return kept
+
+
+def images_of(item_id: str) -> str:
+    """The id that retracts one item's images. The same image can still be sent again."""
+    return f"{item_id}/images"
 
 
 def _content(part: Part) -> Content:

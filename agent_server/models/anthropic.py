@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from a3s_acp.codec import Json, dumps
+from a3s_acp.codec import Json
 from agent_server.facts.context import Content, Input, Output
-from agent_server.facts.types import Call, Declaration, ReplyStop, Spend
+from agent_server.facts.types import Call, Declaration, ReplyStop
 from agent_server.models.catalog import Model
 from agent_server.models.dialect import (
     Dialect,
@@ -12,6 +12,7 @@ from agent_server.models.dialect import (
     Sink,
     StreamError,
     Thinking,
+    arguments_text,
     new_call,
     sendable_arguments,
     sendable_name,
@@ -27,6 +28,7 @@ _STOPS: dict[str, ReplyStop] = {
     "refusal": "refusal",
 }
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
+_THINKING = ("thinking", "redacted_thinking")
 
 
 class AnthropicReader(Reader):
@@ -50,7 +52,7 @@ class AnthropicReader(Reader):
                 self._count(event.get("usage"))
             case "message_stop":
                 self.stop = _STOPS.get(self._reason, "end")
-            case "error":
+            case kind if kind == "error" or event.get("error"):
                 raise StreamError(event)
 
     def result(self) -> tuple[list[Call], Any]:
@@ -59,14 +61,15 @@ class AnthropicReader(Reader):
         for opening, pieces in self._blocks.values():
             block = opening | {field: "".join(parts) for field, parts in pieces.items()}
             if block["type"] == "tool_use":
-                whole = dumps(block["input"]).decode() if block.get("input") else ""
-                arguments = block.get("partial_json") or whole
+                arguments = arguments_text(block.get("partial_json") or block.get("input") or "")
                 calls.append(new_call(block.get("id"), block.get("name"), arguments, calls))
                 layout.append(None)
-            elif block["type"] == "redacted_thinking" or "signature" in block:
+            elif block["type"] in _THINKING:
                 layout.append(block)
             elif block["type"] == "text" and block.get("text", "").strip():
                 layout.append({"type": "text", "text": block["text"]})
+        while layout and layout[-1] and layout[-1]["type"] in _THINKING:
+            layout.pop()  # a message may not end with one
         return calls, layout if any(b and b["type"] != "text" for b in layout) else None
 
     def _extend(self, index: int, delta: Json) -> None:
@@ -80,12 +83,11 @@ class AnthropicReader(Reader):
 
     def _count(self, usage: Json | None) -> None:
         self._tokens |= {k: v for k, v in (usage or {}).items() if isinstance(v, int) and v}
-        if self._tokens:
-            fresh, read, written, output = (
-                self._tokens.get(f"{kind}_tokens", 0)
-                for kind in ("input", "cache_read_input", "cache_creation_input", "output")
-            )
-            self.usage = Spend(self.model.name, fresh + read + written, output, read, written)
+        fresh, read, written, output = (
+            self._tokens.get(f"{kind}_tokens", 0)
+            for kind in ("input", "cache_read_input", "cache_creation_input", "output")
+        )
+        self.count(fresh + read + written, output, read, written)
 
 
 class Anthropic(Dialect):
@@ -99,10 +101,11 @@ class Anthropic(Dialect):
     def head(self, system: str, tools: list[Declaration], thinking: Thinking, key: str) -> Json:
         budget = thinking.budget if self.model.reasoning else 0
         max_tokens = self.model.limit.output or _DEFAULT_MAX_TOKENS + budget
+        mark = {} if "cache_control" in self.model.omit else {"cache_control": _CACHE}
         head: Json = {
             "max_tokens": max_tokens,
-            "cache_control": _CACHE,  # follows the end of the history
-            "system": [{"type": "text", "text": system, "cache_control": _CACHE}],
+            **mark,  # follows the end of the history
+            "system": [{"type": "text", "text": system, **mark}],
             "tools": [
                 {
                     "name": t["name"],

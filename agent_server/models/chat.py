@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from a3s_acp.codec import Json, dumps
+from a3s_acp.codec import Json, dumps, loads
 from agent_server.facts.context import Input, Output
-from agent_server.facts.types import Call, Declaration, ReplyStop, Spend
+from agent_server.facts.types import Call, Declaration, ReplyStop
 from agent_server.models.catalog import Model
 from agent_server.models.dialect import (
     Dialect,
@@ -13,13 +13,20 @@ from agent_server.models.dialect import (
     Sink,
     StreamError,
     Thinking,
+    arguments_text,
     new_call,
     only_text,
     sendable_arguments,
     sendable_name,
 )
 
-_STOPS: dict[str, ReplyStop] = {"length": "length", "content_filter": "refusal"}
+_STOPS: dict[str, ReplyStop] = {
+    "length": "length",
+    "model_context_window_exceeded": "length",
+    "content_filter": "refusal",
+    "sensitive": "refusal",
+}
+_FAILED = ("error", "network_error", "insufficient_system_resource")
 
 
 class _PartialCall:
@@ -27,6 +34,21 @@ class _PartialCall:
         self.id = self.name = ""
         self.arguments: list[str] = []
         self.extra: Json | None = None
+
+    def ends_before(self, wire_id: str | None, name: str | None) -> bool:
+        """Whether a delta with this id and name belongs to another call."""
+        if wire_id and self.id:
+            return wire_id != self.id
+        return bool(name and self.name and not self.id and self._is_complete())
+
+    def _is_complete(self) -> bool:
+        if not (self.arguments and self.arguments[-1].rstrip().endswith("}")):
+            return False
+        try:
+            loads("".join(self.arguments))
+        except ValueError:
+            return False
+        return True
 
 
 class ChatReader(Reader):
@@ -36,6 +58,7 @@ class ChatReader(Reader):
         self._by_index: dict[int, _PartialCall] = {}
         self._thought_field: str | None = None
         self._details: list[Json] = []
+        self._plain_stop: ReplyStop = "end"
 
     def feed(self, event: Json) -> None:
         if event.get("error"):
@@ -48,27 +71,27 @@ class ChatReader(Reader):
             if text:
                 self.on_text(text if isinstance(text, str) else self._typed_content(text))
             if reason := choice.get("finish_reason"):
-                if reason == "error":
-                    raise StreamError(choice)
+                if reason in _FAILED:
+                    raise StreamError(choice.get("error") or f"the reply ended with {reason}")
                 if self.stop in (None, "end"):
-                    self.stop = _STOPS.get(reason, "end")
+                    self.stop = _STOPS.get(reason, self._plain_stop)
         if usage := event.get("usage"):
             details = usage.get("prompt_tokens_details") or {}
-            self.usage = Spend(
-                self.model.name,
-                usage.get("prompt_tokens") or 0,
-                usage.get("completion_tokens") or 0,
-                details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
-                details.get("cache_write_tokens") or 0,
+            self.count(
+                usage.get("prompt_tokens"),
+                usage.get("completion_tokens"),
+                details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"),
+                details.get("cache_write_tokens"),
                 usage.get("cost") if self.model.vendor == "openrouter" else None,
             )
 
     def result(self) -> tuple[list[Call], Any]:
         calls: list[Call] = []
         for partial in self._calls:
-            calls.append(new_call(partial.id, partial.name, "".join(partial.arguments), calls))
-            if partial.extra:
-                calls[-1]["extra"] = partial.extra
+            if partial.name or partial.arguments:
+                calls.append(new_call(partial.id, partial.name, "".join(partial.arguments), calls))
+                if partial.extra:
+                    calls[-1]["extra"] = partial.extra
         native = {"thought_field": self._thought_field, "reasoning_details": self._details}
         return calls, {key: value for key, value in native.items() if value} or None
 
@@ -78,26 +101,29 @@ class ChatReader(Reader):
             self._thought_field = field
             self.on_thought(thought)
         if refusal := delta.get("refusal"):
+            self._plain_stop = "refusal"
             self.on_text(refusal)
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
         for piece in delta.get("tool_calls") or ():
             function = piece.get("function") or {}
-            call = self._call_for(piece.get("index"), piece.get("id"), function.get("name"))
+            call = self._call_for(piece.get("index"), piece.get("id"), function)
             call.id = call.id or piece.get("id") or ""
             call.name = call.name or function.get("name") or ""
             call.extra = piece.get("extra_content") or call.extra
             if arguments := function.get("arguments"):
-                text = arguments if isinstance(arguments, str) else dumps(arguments).decode()
-                call.arguments.append(text)
+                call.arguments.append(arguments_text(arguments))
 
-    def _call_for(self, index: int | None, wire_id: str | None, name: str | None) -> _PartialCall:
+    def _call_for(self, index: int | None, wire_id: str | None, function: Json) -> _PartialCall:
         if index is not None:
             call = self._by_index.get(index)
+        elif self._calls:
+            # A delta with nothing else is Gemini's signature, which is the first call's.
+            fallback = self._calls[-1 if wire_id or function else 0]
+            call = next((call for call in self._calls if wire_id and call.id == wire_id), fallback)
         else:
-            same_id = (call for call in self._calls if wire_id and call.id == wire_id)
-            call = next(same_id, self._calls[-1] if self._calls else None)
-        if call is None or _starts_another(call, wire_id, name):
+            call = None
+        if call is None or call.ends_before(wire_id, function.get("name")):
             self._calls.append(call := _PartialCall())
         if index is not None:
             self._by_index[index] = call
@@ -117,15 +143,9 @@ class ChatReader(Reader):
     def _typed_content(self, parts: list[Json]) -> str:
         """Mistral streams a list of parts in place of a string."""
         for part in parts:
-            self.on_thought("".join(inner.get("text", "") for inner in part.get("thinking") or ()))
+            for inner in part.get("thinking") or ():
+                self.on_thought(inner.get("text", ""))
         return "".join(part.get("text", "") for part in parts)
-
-
-def _starts_another(call: _PartialCall, wire_id: str | None, name: str | None) -> bool:
-    if wire_id and call.id:
-        return wire_id != call.id
-    finished = call.arguments and call.arguments[-1].rstrip().endswith("}")
-    return bool(name and call.name and not call.id and finished)
 
 
 class Chat(Dialect):
@@ -182,8 +202,9 @@ class Chat(Dialect):
         if "reasoning_details" in native:
             if entry.same_prefix:
                 message["reasoning_details"] = native["reasoning_details"]
-        elif "thought_field" in native:
-            message[native["thought_field"]] = reply.thought
+        elif field := native.get("thought_field"):
+            if field not in self.model.omit:
+                message[field] = reply.thought
         elif self.model.vendor == "deepseek":
             message["reasoning_content"] = ""  # required even of another model's replies
         if reply.calls:

@@ -29,7 +29,7 @@ class Conversation:
         assert state.preamble
         self.model = model
         self._preamble = state.preamble
-        self._dialect = dialect_of(model)(model, log.blobs)
+        self.dialect = dialect_of(model)(model, log.blobs)
         self._history = bytearray()
         self._heads: dict[Thinking, bytes] = {}
         self._session_id = log.path.stem
@@ -48,8 +48,8 @@ class Conversation:
         """The request up to the point where the history goes on."""
         system = "\n\n".join(filter(None, self._preamble.sections.values()))
         tools = self._preamble.tools if self.model.tools else []
-        fields = self._dialect.head(system, tools, thinking, self._session_id)
-        opening = fields.pop(self._dialect.history_field, [])
+        fields = self.dialect.head(system, tools, thinking, self._session_id)
+        opening = fields.pop(self.dialect.history_field, [])
         kept = {key: value for key, value in fields.items() if key not in self.model.omit}
         if not tools:
             del kept["tools"]
@@ -57,14 +57,14 @@ class Conversation:
             "model": self.model.id,
             "stream": True,
             **kept,
-            self._dialect.history_field: opening,
+            self.dialect.history_field: opening,
         }
         return dumps(head).removesuffix(b"]}")
 
     def _add(self, entry: Input | Output) -> None:
         if isinstance(entry, Input):
-            messages = self._dialect.encode_input(entry)
+            messages = self.dialect.encode_input(entry)
         else:
-            messages = self._dialect.encode_output(entry)
+            messages = self.dialect.encode_output(entry)
         for message in messages:
             self._history += b"," + dumps(message)

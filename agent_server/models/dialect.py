@@ -5,11 +5,14 @@ from base64 import b64encode
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from a3s_acp.codec import Json, loads, valid_unicode
+from a3s_acp.codec import Json, dumps, loads, valid_unicode
 from agent_server.facts.context import Content, Input, Output
 from agent_server.facts.log import Blobs
 from agent_server.facts.types import Call, Declaration, ReplyStop, Spend, new_id
 from agent_server.models.catalog import Model
+
+_LEVELS = ("low", "medium", "high", "xhigh", "max")
+_IMAGE_TOKENS = 1500
 
 
 class Thinking(NamedTuple):
@@ -53,6 +56,12 @@ class Reader(ABC):
     def result(self) -> tuple[list[Call], Any]:
         """The calls, and what must go back to this model besides them and the text."""
 
+    def count(self, prompt: Any, output: Any, read: Any, written: Any, cost: Any = None) -> None:
+        """A prompt of no tokens is a server's way of not counting."""
+        if prompt:
+            tokens = int(prompt), int(output or 0), int(read or 0), int(written or 0)
+            self.usage = Spend(self.model.name, *tokens, None if cost is None else float(cost))
+
 
 class Dialect(ABC):
     reader: Callable[[Model, Sink], Reader]
@@ -60,6 +69,7 @@ class Dialect(ABC):
 
     def __init__(self, model: Model, blobs: Blobs) -> None:
         self.model, self._blobs = model, blobs
+        self._images = self._image_bytes = 0
 
     @staticmethod
     def auth(model: Model) -> dict[str, str]:
@@ -79,15 +89,27 @@ class Dialect(ABC):
         return [c if isinstance(c, str) else self._image(c["blob"], c["mime"]) for c in content]
 
     def effort(self, thinking: Thinking) -> str | None:
-        """The level asked for, or else the highest that the model has."""
-        levels = self.model.efforts
-        return thinking.level if thinking.level in levels else levels[-1] if levels else None
+        """The level asked for, or the model's nearest below that, or else its lowest."""
+        wanted = _LEVELS.index(thinking.level)
+        by_preference = (*_LEVELS[wanted::-1], *_LEVELS[wanted:])
+        return next((level for level in by_preference if level in self.model.efforts), None)
+
+    def rough_tokens(self, request: bytes) -> int:
+        return (len(request) - self._image_bytes) // 4 + self._images * _IMAGE_TOKENS
 
     def _image(self, blob: str, mime: str) -> str | Image:
         if not self.model.images:
             return "[An image was left out: this model takes none.]"
-        data = self._blobs.get(blob)
-        return Image(mime, b64encode(data).decode()) if data else "[An image is missing here.]"
+        if not (encoded := b64encode(self._blobs.get(blob) or b"").decode()):
+            return "[An image is missing here.]"
+        self._images += 1
+        self._image_bytes += len(encoded)
+        return Image(mime, encoded)
+
+
+def arguments_text(arguments: object) -> str:
+    """Some servers send an object in place of JSON text."""
+    return arguments if isinstance(arguments, str) else dumps(arguments).decode()
 
 
 def new_call(wire_id: object, name: object, arguments: str, earlier: list[Call]) -> Call:

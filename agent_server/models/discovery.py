@@ -19,7 +19,7 @@ async def load_catalog(config: Config) -> Catalog:
     if catalog.providers:
         return catalog
     for name, base_url in _local_servers().items():
-        entries = await _list_models(base_url, {})
+        entries = await _list_models(base_url, {}) or []
         # Port 8080 is anybody's, and the user's code must not go to just anybody.
         ours = [e for e in entries if name == "ollama" or e.get("owned_by") == "llamacpp"]
         if ids := [entry["id"] for entry in ours if "embed" not in entry["id"]]:
@@ -30,15 +30,18 @@ async def load_catalog(config: Config) -> Catalog:
 
 
 async def describe(model: Model, headers: dict[str, str]) -> Model:
-    """Fill in from the endpoint what the config leaves open. Asks once per process."""
+    """Fill in from the endpoint what the config leaves open. Asks until it has answered once."""
     open_thinking = model.api == "anthropic" and model.reasoning is not False
     if model.limit.context and not open_thinking:
         return model
     if (key := (model.base_url, model.id)) not in _described:
-        _described[key] = await _ask(model, headers)
+        if (answer := await _ask(model, headers)) is None:
+            return model
+        _described[key] = answer
     info = _described[key]
     windows = [*(info.get(field) for field in _WINDOW_FIELDS), _dig(info, "meta", "n_ctx")]
-    output = _count(info.get("max_tokens"))
+    # Elsewhere the field may mean the whole window, and asking for that much overflows it.
+    output = _count(info.get("max_tokens")) if model.api == "anthropic" else None
     limit = Limit(
         model.limit.context or next(filter(None, map(_count, windows)), None),
         model.limit.output or (output and min(output, 64_000)),
@@ -54,14 +57,15 @@ async def describe(model: Model, headers: dict[str, str]) -> Model:
     )
 
 
-async def _ask(model: Model, headers: dict[str, str]) -> Json:
+async def _ask(model: Model, headers: dict[str, str]) -> Json | None:
     from agent_server.models.http import look_up
 
     if model.api == "anthropic":
         address = f"{model.base_url}/models/{quote(model.id, safe='')}"
-        if isinstance(info := await look_up(address, headers, model.ca_file), dict):
+        if (info := await look_up(address, headers, model.ca_file)) and isinstance(info, dict):
             return info
-    entries = await _list_models(model.base_url, headers, model.ca_file)
+    if (entries := await _list_models(model.base_url, headers, model.ca_file)) is None:
+        return None
     if entries and entries[0].get("owned_by") == "llamacpp":
         props = await look_up(model.base_url.removesuffix("/v1") + "/props", headers, model.ca_file)
         return {"context_length": _dig(props, "default_generation_settings", "n_ctx")}
@@ -70,10 +74,12 @@ async def _ask(model: Model, headers: dict[str, str]) -> Json:
 
 async def _list_models(
     base_url: str, headers: dict[str, str], ca_file: str | None = None
-) -> list[Json]:
+) -> list[Json] | None:
     from agent_server.models.http import look_up
 
-    entries = _dig(await look_up(f"{base_url}/models", headers, ca_file), "data")
+    if (page := await look_up(f"{base_url}/models", headers, ca_file)) is None:
+        return None
+    entries = _dig(page, "data")
     listed = entries if isinstance(entries, list) else []
     return [entry for entry in listed if isinstance(_dig(entry, "id"), str)]
 

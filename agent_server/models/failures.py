@@ -23,19 +23,29 @@ _QUOTA = (
 )
 _OVERFLOW = (
     r"prompt is too long|context_length_exceeded|exceeds the context window|maximum context length"
-    r"|exceeds the available context|input token count|\b1261\b|request_too_large"
+    r"|exceeds the available context|exceed context limit|input token count|\[1261\b"
+    r"|request_too_large"
 )
-_PASSING = r"overload|rate.?limit|server_error|api_error|timeout|unavailable|try again|internal"
-IMAGE_TROUBLE = r"image|vision|multi-?modal|mmproj|media.type"
+_RATE_LIMIT = r"rate.?limit"
+_PASSING = rf"{_RATE_LIMIT}|overload|server_error|api_error|timeout|unavailable|internal"
+_BAD_KEY = r"authentication|invalid.api.key|unauthorized|permission_error"
+IMAGE_TROUBLE = r"image|\bvision\b|multi-?modal|mmproj|media.type"
+FILTERED = r"content.?filter|content.policy|invalid_prompt|_policy\b|data_inspection"
+# Signed or encrypted reasoning that the provider no longer accepts.
+STALE_REASONING = (
+    r"bound to a different|invalid .?signature|item .*not found"
+    r"|encrypted.content(?! is not supported)"
+)
 
 
 class ProviderError(Failure):
     def __init__(self, kind: Kind, cause: str, fix: str = "", wait: float | None = None) -> None:
         self.kind, self.cause, self.wait = kind, mask(cause).rstrip("."), wait
+        self.status, self.said = 0, ""  # of the provider's answer, if there was one
         super().__init__(f"{self.cause}. {fix}".strip())
 
     def mentions(self, pattern: str) -> bool:
-        return bool(re.search(pattern, self.cause, re.IGNORECASE))
+        return _matches(pattern, self.said)
 
     def delay(self, attempt: int) -> float:
         import random
@@ -54,17 +64,26 @@ def from_response(
     try:
         detail = _detail(loads(body))
     except ValueError:
-        detail = re.sub(r"<[^>]*>", " ", body[:4000].decode(errors="replace"))
-    return _classify(model, status, headers, detail)
+        detail = re.sub(r"<[^>]*>", " ", mask(body.decode(errors="replace"))[:4000])
+    return _explain(model, status, headers, detail, f"answered {status}")
 
 
 def from_stream(model: Model, payload: object) -> ProviderError:
     """An error inside a response that began as a success."""
     detail = _detail(payload)
     if code := re.search(r"\[([45]\d\d)\b", detail):
-        return _classify(model, int(code[1]), {}, detail)
-    hopeless = re.search(f"invalid|{_OVERFLOW}", detail, re.I) and not re.search(_PASSING, detail)
-    return _classify(model, 400 if hopeless else 200, {}, detail)
+        status = int(code[1])
+    elif _matches(_BAD_KEY, detail):
+        status = 401
+    elif _matches(f"invalid|{IMAGE_TROUBLE}|{FILTERED}", detail):
+        status = 200 if _matches(_PASSING, detail) else 400
+    else:
+        status = 200
+    return _explain(model, status, {}, detail, "reported an error")
+
+
+def _matches(pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, text, re.IGNORECASE))
 
 
 def _detail(payload: object) -> str:
@@ -75,40 +94,58 @@ def _detail(payload: object) -> str:
     if payload.get("error"):
         return _detail(payload["error"])
     labels = [str(payload[key]) for key in ("code", "type", "param") if payload.get(key)]
-    message = payload.get("message") or payload.get("detail") or payload
+    message = payload.get("message") or payload.get("detail") or payload.get("msg") or payload
+    metadata = payload.get("metadata")
+    if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter passes the cause on here
+        message = f"{message}: {metadata['raw']}"
     return f"{message} [{' '.join(labels)}]" if labels else str(message)
 
 
-def _classify(model: Model, status: int, headers: Mapping[str, str], detail: str) -> ProviderError:
+def _explain(
+    model: Model, status: int, headers: Mapping[str, str], detail: str, verb: str
+) -> ProviderError:
     detail = " ".join(mask(detail).split())[:600]
-    answered = f"answered {status}" if status != 200 else "reported an error"
-    cause = f"{model.name} at {host_of(model)} {answered}: {detail or 'no reason given'}"
+    # An id such as "x-vision" or "x-thinking" says nothing about the cause.
+    said = re.sub(rf"(?<![\w-]){re.escape(model.id)}(?![\w-])", "", detail)
+    wait = _retry_after(headers)
+    kind, fix = _classify(model, status, headers, said, wait)
+    cause = f"{model.name} at {host_of(model)} {verb}: {detail or 'no reason given'}"
+    error = ProviderError(kind, cause, fix, wait)
+    error.status, error.said = status, said
+    return error
+
+
+def _classify(
+    model: Model, status: int, headers: Mapping[str, str], said: str, wait: float | None
+) -> tuple[Kind, str]:
     provider = model.name.partition("/")[0]
-    wait, should_retry = _retry_after(headers), headers.get("x-should-retry")
-
-    def says(pattern: str) -> bool:
-        return bool(re.search(pattern, detail, re.IGNORECASE))
-
-    if status == 402 or says(_QUOTA):
-        return ProviderError("fatal", cause, "The quota is spent: add credit, or switch model.")
-    if wait is not None and wait > _LONGEST_WAIT:
-        reset = time.localtime(time.time() + min(wait, 1e9))
-        when = time.strftime("%Y-%m-%d %H:%M %Z", reset)
-        return ProviderError("fatal", cause, f"The limit resets at {when}; or switch model.")
-    if status != 429 and (status == 413 or says(_OVERFLOW)):
+    if status == 402 or _matches(_QUOTA, said):
+        return "fatal", "The quota is spent: add credit, or switch model."
+    rate_limited = status == 429 or _matches(_RATE_LIMIT, said)
+    if status == 413 or (_matches(_OVERFLOW, said) and not rate_limited):
         fix = "The conversation is too long for this model: start a new session or switch model."
-        return ProviderError("overflow", cause, fix)
-    passing = status in (200, 408, 409, 429) or (status >= 500 and not says(IMAGE_TROUBLE))
-    if should_retry == "true" or (passing and should_retry != "false"):
-        return ProviderError("transient", cause, "Try again later, or switch model.", wait)
+        return "overflow", fix
+    about_images = _matches(IMAGE_TROUBLE, said)
+    passing = status in (200, 408, 409, 429) or (status >= 500 and not about_images)
+    should_retry = headers.get("x-should-retry", "true" if passing else "") == "true"
+    if (passing or should_retry) and wait is not None and wait > _LONGEST_WAIT:
+        when = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(time.time() + min(wait, 1e9)))
+        return "fatal", f"The limit resets at {when}; or switch model."
+    if passing or should_retry:
+        return "transient" if should_retry else "fatal", "Try again later, or switch model."
     if status in (401, 403):
         verb = "Check the" if model.api_key else "Set an"
-        return ProviderError("fatal", cause, f'{verb} api_key of provider "{provider}".')
-    if (status in (404, 405) and not says(IMAGE_TROUBLE)) or status < 400:
+        return "fatal", f'{verb} api_key of provider "{provider}".'
+    if status == 407:
+        return "fatal", "Check the user and password in HTTP_PROXY."
+    about_an_item = about_images or _matches(STALE_REASONING, said)
+    if (status in (404, 405) and not about_an_item) or status < 400:
         moved = f" It points to {mask(headers['location'])}." if "location" in headers else ""
         fix = f'Check the model id, and the base_url and api of provider "{provider}".{moved}'
-        return ProviderError("fatal", cause, fix)
-    return ProviderError("rejected", cause, "Check this model's settings, or switch model.")
+        return "fatal", fix
+    if _matches(FILTERED, said):
+        return "rejected", "Reword the request, or switch model."
+    return "rejected", "Check this model's settings, or switch model."
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -119,5 +156,5 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
             return float(value) * unit
     try:
         return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, OverflowError):
         return None

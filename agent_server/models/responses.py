@@ -4,7 +4,7 @@ from typing import Any
 
 from a3s_acp.codec import Json, dumps
 from agent_server.facts.context import Content, Input, Output
-from agent_server.facts.types import Call, Declaration, Spend
+from agent_server.facts.types import Call, Declaration
 from agent_server.models.catalog import Model
 from agent_server.models.dialect import (
     Dialect,
@@ -12,6 +12,7 @@ from agent_server.models.dialect import (
     Sink,
     StreamError,
     Thinking,
+    arguments_text,
     new_call,
     only_text,
     sendable_arguments,
@@ -23,7 +24,7 @@ class ResponsesReader(Reader):
     def __init__(self, model: Model, sink: Sink) -> None:
         super().__init__(model, sink)
         self._items: list[Json] = []
-        self._streamed_text = False
+        self._streamed_text = self._refused = False
 
     def feed(self, event: Json) -> None:
         match str(event.get("type")).removeprefix("response."):
@@ -36,10 +37,8 @@ class ResponsesReader(Reader):
                 self.on_thought("\n\n")
             case "output_item.done":
                 self._add(event["item"])
-            case "completed" | "incomplete":
-                self._finish(event["response"])
-            case "failed":
-                raise StreamError(event["response"].get("error") or "the response failed")
+            case "completed" | "incomplete" | "failed" as status:
+                self._finish(event["response"], event["response"].get("status") or status)
             case _ if event.get("type") == "error" or event.get("error"):
                 raise StreamError(event)
 
@@ -48,36 +47,43 @@ class ResponsesReader(Reader):
         items = []
         for item in self._items:
             if item["type"] == "function_call":
-                arguments = item.get("arguments") or ""
+                arguments = arguments_text(item.get("arguments") or "")
                 calls.append(new_call(item.get("call_id"), item.get("name"), arguments, calls))
                 item = {key: value for key, value in item.items() if key != "arguments"}
             items.append(item)
         while items and items[-1]["type"] == "reasoning":
             items.pop()  # refused without the item that should follow it
-        return calls, {"items": items}
+        # Text that no finished item holds would be missing from a replay of the items.
+        return calls, None if self._streamed_text else {"items": items}
 
     def _add(self, item: Json) -> None:
         self._items.append(item)
         if item["type"] == "message":
-            if not self._streamed_text:
-                self.on_text("".join(part.get("text", "") for part in item["content"]))
+            for part in item.get("content") or ():
+                self._refused |= part.get("type") == "refusal"
+                if not self._streamed_text:
+                    self.on_text(part.get("text") or part.get("refusal") or "")
             self._streamed_text = False
 
-    def _finish(self, response: Json) -> None:
-        if not self._items and not self._streamed_text:
+    def _finish(self, response: Json, status: str) -> None:
+        if usage := response.get("usage"):
+            details = usage.get("input_tokens_details") or {}
+            self.count(
+                usage.get("input_tokens"),
+                usage.get("output_tokens"),
+                details.get("cached_tokens"),
+                details.get("cache_write_tokens"),
+            )
+        if status == "failed":
+            raise StreamError(response.get("error") or "the response failed")
+        if not self._items:
             for item in response.get("output") or ():
                 self._add(item)
         reason = (response.get("incomplete_details") or {}).get("reason")
-        self.stop = "refusal" if reason == "content_filter" else "length" if reason else "end"
-        if usage := response.get("usage"):
-            details = usage.get("input_tokens_details") or {}
-            self.usage = Spend(
-                self.model.name,
-                usage.get("input_tokens") or 0,
-                usage.get("output_tokens") or 0,
-                details.get("cached_tokens") or 0,
-                details.get("cache_write_tokens") or 0,
-            )
+        if self._refused or reason == "content_filter":
+            self.stop = "refusal"
+        else:
+            self.stop = "length" if reason or status == "incomplete" else "end"
 
 
 class Responses(Dialect):
@@ -127,8 +133,7 @@ class Responses(Dialect):
             return [
                 item | next(calls) if item["type"] == "function_call" else item for item in items
             ]
-        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
-        message = {"type": "message", "role": "assistant", "content": content}
+        message = {"type": "message", "role": "assistant", "content": reply.text}
         return [message, *calls] if reply.text.strip() else [*calls]
 
     def _content(self, content: list[Content]) -> str | list[Json]:

@@ -1,12 +1,15 @@
 """One streamed request to a model."""
 
+import codecs
 import time
 from collections.abc import AsyncIterator
+from typing import Any
 
 import anyio
 
 from a3s_acp.codec import loads_fragment
-from agent_server.facts.types import Spend
+from agent_server.facts.types import Call, Spend
+from agent_server.masking import mask
 from agent_server.models import failures, http
 from agent_server.models.catalog import PATHS, Model
 from agent_server.models.dialect import Reader, StreamError
@@ -16,81 +19,116 @@ _MAX_STREAM_BYTES = 256 << 20
 _MAX_SECONDS = 3600
 # After the reply is whole, the wait for usage and for the end that frees the connection.
 _LINGER_SECONDS = 2
+_DATA_FIELD = (b"data", codecs.BOM_UTF8 + b"data")
 
 
-async def stream_reply(model: Model, headers: dict[str, str], body: bytes, reader: Reader) -> None:
-    """Feed `reader` a whole reply, or raise ProviderError."""
-    address, host = model.base_url + PATHS[model.api], failures.host_of(model)
+async def stream_reply(
+    model: Model, headers: dict[str, str], body: bytes, reader: Reader
+) -> tuple[list[Call], Any]:
+    """Feed `reader` a whole reply and return its result, or raise ProviderError."""
+    host = failures.host_of(model)
     try:
-        with anyio.move_on_after(_MAX_SECONDS) as limit:
-            stall = model.stall_seconds
-            async with http.exchange(address, headers, body, model.ca_file, stall) as response:
-                status, kind = response.status_code, response.headers.get("content-type", "")
-                if status != 200:
-                    error_body = await http.read_body(response)
-                    raise failures.from_response(model, status, response.headers, error_body)
-                if "html" in kind:
-                    cause = f"{host} answered with a web page, not as a model API"
-                    raise ProviderError("fatal", cause, "Check base_url and any proxy sign-in.")
-                if "json" in kind:
-                    reader.feed(loads_fragment(await http.read_body(response)))
-                else:
-                    await _read_events(http.chunks(response), reader, limit)
+        try:
+            await _request(model, headers, body, reader)
+        except (ProviderError, ValueError):
+            if reader.stop is None:  # after the reply's end, a break or junk does no harm
+                raise
+        if reader.stop is not None:
+            return reader.result()
     except StreamError as error:
         raise failures.from_stream(model, error.args[0]) from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"{host} sent a stream that cannot be read as {model.api} ({error!r:.200})"
+        cause = f"{host} sent a stream that cannot be read as {model.api}: {mask(repr(error)):.200}"
         raise ProviderError("transient", cause, "Check the provider's api setting.") from None
-    except ProviderError:
-        if reader.stop is None:
-            raise
+    fix = "Try again; if it goes on, check the provider's api setting."
+    raise ProviderError("transient", f"The stream from {host} ended before the reply did", fix)
+
+
+async def _request(model: Model, headers: dict[str, str], body: bytes, reader: Reader) -> None:
+    address, stall = model.base_url + PATHS[model.api], model.stall_seconds
+    with anyio.move_on_after(_MAX_SECONDS) as limit:
+        async with http.exchange(address, headers, body, model.ca_file, stall) as response:
+            status, kind = response.status_code, response.headers.get("content-type", "")
+            if status != 200:
+                error_body = await http.read_body(response)
+                raise failures.from_response(model, status, response.headers, error_body)
+            if "html" in kind:
+                cause = f"{failures.host_of(model)} answered with a web page, not as a model API"
+                raise ProviderError("fatal", cause, "Check base_url and any proxy sign-in.")
+            if "json" in kind:
+                _read_unstreamed(loads_fragment(await http.read_body(response)), reader)
+            else:
+                await _read_events(http.chunks(response), reader, limit)
+
+
+def _read_unstreamed(payload: object, reader: Reader) -> None:
+    if isinstance(payload, dict):
+        reader.feed(payload)
     if reader.stop is None:
-        fix = "Try again; if it goes on, check the provider's api setting."
-        raise ProviderError("transient", f"The stream from {host} ended before the reply did", fix)
+        raise StreamError(payload)
 
 
 async def _read_events(
     chunks: AsyncIterator[bytes], reader: Reader, limit: anyio.CancelScope
 ) -> None:
-    """Server-sent events. Lines are split as bytes, since text has more line breaks than SSE."""
-    unfinished: list[bytes] = []
-    data: list[bytes] = []
-    size, lingering, last_event = 0, False, time.monotonic()
-
-    def dispatch() -> None:
-        payload = b"\n".join(data).strip()
-        data.clear()
-        if payload == b"[DONE]":
-            if reader.model.api == "chat":
-                reader.stop = reader.stop or "end"
-        elif payload:
-            reader.feed(loads_fragment(payload))
-
+    events = _Events(reader)
+    size, last_event, deadline = 0, time.monotonic(), limit.deadline
     async for chunk in chunks:
         if (size := size + len(chunk)) > _MAX_STREAM_BYTES:
             raise ProviderError("fatal", "The reply does not end", "Set the model's limit.output.")
-        *lines, rest = chunk.split(b"\n")
-        if lines and unfinished:
-            lines[0] = b"".join((*unfinished, lines[0]))
-            unfinished.clear()
-        if rest:
-            unfinished.append(rest)
+        if events.feed(chunk):
+            last_event = time.monotonic()
+            if reader.stop:  # renewed by each event, as some servers go on after a finish_reason
+                limit.deadline = min(deadline, anyio.current_time() + _LINGER_SECONDS)
+        elif time.monotonic() - last_event > reader.model.stall_seconds:
+            raise ProviderError("transient", "The stream sends only keep-alives", http.IF_SLOW)
+    events.feed(b"\n\n")
+
+
+class _Events:
+    """Server-sent events. Lines are split as bytes, since text has more line breaks than SSE."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._unfinished: list[bytes] = []
+        self._data: list[bytes] = []
+        self._mid_line = self._after_cr = False
+
+    def feed(self, chunk: bytes) -> bool:
+        """Whether the chunk completed an event."""
+        lines = chunk.splitlines()
+        if self._mid_line or not chunk.endswith(b"\n"):
+            self._rejoin(chunk, lines)
+        reader, data, completed = self._reader, self._data, False
         for line in lines:
-            if line.startswith(b"data:"):
-                data.append(line[5:])
-            elif data and line in (b"", b"\r"):
-                dispatch()
-                last_event = time.monotonic()
-            elif (
-                line.startswith(b":") and time.monotonic() - last_event > reader.model.stall_seconds
-            ):
-                fix = "If the model is only slow, raise llm_api_timeout_ms."
-                raise ProviderError("transient", "The stream sends only keep-alives", fix)
-        if reader.stop and not lingering:
-            limit.deadline, lingering = anyio.current_time() + _LINGER_SECONDS, True
-    if (last := b"".join(unfinished)).startswith(b"data:"):
-        data.append(last[5:])
-    dispatch()
+            if line:
+                field, _, value = line.partition(b":")
+                if field in _DATA_FIELD:
+                    data.append(value)
+            elif data:
+                payload = b"\n".join(data).strip()
+                data.clear()
+                completed = True
+                if payload == b"[DONE]":
+                    if reader.model.api == "chat":
+                        reader.stop = reader.stop or "end"
+                elif payload:
+                    reader.feed(loads_fragment(payload))
+        return completed
+
+    def _rejoin(self, chunk: bytes, lines: list[bytes]) -> None:
+        """Mend the lines, and the CRLFs, that the ends of chunks fall into."""
+        if not chunk:
+            return
+        if self._after_cr and chunk.startswith(b"\n"):
+            del lines[0]
+        rest = b"" if chunk.endswith((b"\r", b"\n")) else lines.pop()
+        if lines:
+            lines[0] = b"".join((*self._unfinished, lines[0]))
+            self._unfinished.clear()
+        if rest:
+            self._unfinished.append(rest)
+        self._mid_line, self._after_cr = not chunk.endswith(b"\n"), chunk.endswith(b"\r")
 
 
 def priced(usage: Spend, model: Model) -> Spend:

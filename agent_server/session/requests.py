@@ -1,15 +1,20 @@
 """Get one reply from the model: brief it, stream, and retry or repair within bounds."""
 
-import itertools
-
 import anyio
 
-from agent_server.facts.types import Preamble, Reminder, Reply, ReplyStop, Retraction, Spend
+from agent_server.facts.context import Context, images_of
+from agent_server.facts.types import Preamble, Reminder, Reply, Retraction, Spend
 from agent_server.models import quirks
 from agent_server.models.catalog import Model
-from agent_server.models.conversation import Conversation, dialect_of, headers_for
+from agent_server.models.conversation import Conversation, headers_for
 from agent_server.models.discovery import describe
-from agent_server.models.failures import IMAGE_TROUBLE, MAX_ATTEMPTS, ProviderError
+from agent_server.models.failures import (
+    FILTERED,
+    IMAGE_TROUBLE,
+    MAX_ATTEMPTS,
+    STALE_REASONING,
+    ProviderError,
+)
 from agent_server.session import briefing
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Notice
@@ -30,6 +35,7 @@ class Requester:
         self.model = model
         self._session, self._configured, self._prompt_id = session, configured, prompt_id
         self._surroundings = briefing.surroundings(session.catalog.config)
+        self._warned_of_overflow = False
 
     @classmethod
     async def for_turn(cls, session: Session, prompt_id: str) -> "Requester":
@@ -40,7 +46,8 @@ class Requester:
         return cls(session, configured, model, prompt_id)
 
     async def reply(self) -> Reply:
-        session, attempt, repairs = self._session, 1, itertools.count(1)
+        session, attempt, repairs = self._session, 1, 0
+        self._brief()  # not between attempts: a replay could not tell where a request ended
         while True:
             conversation = self._conversation()
             thinking = PROFILES[session.state.choices.effort].thinking
@@ -51,7 +58,10 @@ class Requester:
                 return await self._stream(conversation, body)
             except ProviderError as error:
                 if error.kind != "transient":
-                    if next(repairs) > _MAX_REPAIRS or not self._repair(error, body):
+                    repairs += 1
+                    if repairs > _MAX_REPAIRS or not self._repair(
+                        error, conversation.context, body
+                    ):
                         raise
                     continue
                 if attempt == MAX_ATTEMPTS:
@@ -83,15 +93,18 @@ class Requester:
                 topics[topic] = text or f"The instructions from {folder} no longer apply."
         return topics
 
-    def _conversation(self) -> Conversation:
+    def _brief(self) -> None:
         session, state = self._session, self._session.state
         if state.preamble is None or state.preamble.model != self.model.name:
             self.renew_preamble()
         for topic, text in self._topics().items():
             if topic != "role" and state.told.get(topic) != text:
                 session.record(Reminder(text, topic))
+
+    def _conversation(self) -> Conversation:
+        session = self._session
         if session.conversation is None or session.conversation.model != self.model:
-            session.conversation = Conversation(self.model, session.log, state)
+            session.conversation = Conversation(self.model, session.log, session.state)
             for fact in session.log:
                 session.conversation.context.apply(fact)
         return session.conversation
@@ -101,53 +114,72 @@ class Requester:
 
         session, model = self._session, self.model
         live = LiveReply(session)
-        reader = dialect_of(model).reader(model, live)
-        stop: ReplyStop = "interrupted"
+        reader = conversation.dialect.reader(model, live)
+        rough_tokens = conversation.dialect.rough_tokens(body)
+        reply = Reply(live.id, model.name, "interrupted")
         try:
-            await stream_reply(model, conversation.headers, body, reader)
-            stop = reader.stop or "end"
+            calls, native = await stream_reply(model, conversation.headers, body, reader)
+            reply = reply._replace(stop=reader.stop or "end")
+            if reply.stop != "refusal":
+                reply = reply._replace(calls=calls, native=native)
         except ProviderError:
-            stop = "cut"
+            reply = reply._replace(stop="cut")
             raise
         finally:
-            whole = stop in ("end", "length")
-            calls, native = reader.result() if whole else ([], None)
-            reply = Reply(live.id, model.name, stop, *live.finish(), calls, native)
-            if answered := stop not in ("cut", "interrupted"):
-                reader.usage = reader.usage or _estimate(model, body, reply)
-            if answered or reply.text or reply.thought:
+            text, thought = live.finish()
+            reply = reply._replace(text=text, thought=thought)
+            answered = reply.stop not in ("cut", "interrupted")
+            if answered or text or thought:
                 session.record(reply)
-            if reader.usage:
-                record_spend(session, priced(reader.usage, model))
+            if usage := reader.usage or (_estimate(reply, rough_tokens) if answered else None):
+                record_spend(session, priced(usage, model))
+        warning = usage and quirks.silent_overflow(model, usage, rough_tokens)
+        if warning and not self._warned_of_overflow:
+            self._warned_of_overflow = True
+            session.emit(Notice("warning", warning))
         return reply
 
-    def _repair(self, error: ProviderError, body: bytes) -> bool:
-        """Change what the provider refused, so that no one item can break every later request."""
-        session, state = self._session, self._session.state
+    def _repair(self, error: ProviderError, context: Context, body: bytes) -> bool:
+        """Change what the provider refused, so that no one item can break every later request.
+
+        False if the turn cannot go on.
+        """
         if error.kind == "fatal":
             return False
-        if error.mentions(quirks.STALE_REASONING):
+        if context.has_bound_reasoning and error.mentions(STALE_REASONING):
             self.renew_preamble()
             return True
-        images = [image for image in state.images if image not in state.retracted]
-        about_images = images and error.mentions(IMAGE_TROUBLE)
-        if not about_images and (adapted := quirks.adapt(self.model, error, body)):
+        with_images = context.with_images if self.model.images else []
+        if with_images and (error.mentions(IMAGE_TROUBLE) or error.status == 413):
+            return self._retract_images(with_images, error)
+        if adapted := quirks.adapt(self.model, error, body):
             self.model, change = adapted
             _adapted[self.model.name] = self._configured, self.model
-            session.emit(Notice("info", f"{error.cause}. Going on with {change}."))
+            self._session.emit(Notice("info", f"{error.cause}. Going on with {change}."))
             return True
-        new_images = [image for image in images if image in state.unanswered]
-        if new_images or about_images or (images and error.mentions(r"\b413\b")):
-            self._retract(new_images or images, "An image", error)
-            if not new_images:
-                self.renew_preamble()
-            return True
-        largest = max(state.unanswered, key=state.unanswered.__getitem__, default=None)
-        if error.kind == "overflow" and largest and state.unanswered[largest] > _LARGE_ITEM:
-            is_prompt = largest == self._prompt_id
-            self._retract([largest], "A message" if is_prompt else "A long item", error)
-            return not is_prompt
-        return False
+        if any(item in self._session.state.unanswered for item in with_images):
+            return self._retract_images(with_images, error)
+        return self._retract_text(error)
+
+    def _retract_images(self, items: list[str], error: ProviderError) -> bool:
+        """The new ones, which no model has accepted yet; without any, all."""
+        new = [item for item in items if item in self._session.state.unanswered]
+        self._retract([images_of(item) for item in new or items], "An image", error)
+        if not new:
+            self.renew_preamble()
+        return True
+
+    def _retract_text(self, error: ProviderError) -> bool:
+        """The largest new item, if it overflows the window or a content filter objects."""
+        sizes = self._session.state.unanswered
+        largest = max(sizes, key=sizes.__getitem__, default="")
+        size = sizes.get(largest, 0)
+        too_long = error.kind == "overflow" and size > _LARGE_ITEM
+        if not (too_long or (size and error.mentions(FILTERED))):
+            return False
+        is_prompt = largest == self._prompt_id
+        self._retract([largest], "A message" if is_prompt else "An item", error)
+        return not is_prompt
 
     def _retract(self, ids: list[str], what: str, error: ProviderError) -> None:
         note = f"{what} was left out, because the provider refused it: {error.cause}"
@@ -164,7 +196,7 @@ def record_spend(session: Session, spend: Spend) -> None:
         record_spend(session.parent, spend._replace(child=spend.child or session.id))
 
 
-def _estimate(model: Model, body: bytes, reply: Reply) -> Spend:
+def _estimate(reply: Reply, rough_tokens: int) -> Spend:
     """For servers that report no usage: four bytes to a token."""
     written = len(reply.text) + len(reply.thought) + sum(len(c["arguments"]) for c in reply.calls)
-    return Spend(model.name, len(body) // 4, written // 4)
+    return Spend(reply.model, rough_tokens, written // 4)
