@@ -9,8 +9,8 @@ from agent_server.errors import ToolError
 from agent_server.session.tool import ToolContext, tool, writes
 from agent_server.workspace import disk, text
 from agent_server.workspace.files import Proposal
-from agent_server.workspace.patching import apply_patch
-from agent_server.workspace.replacing import replace
+from agent_server.workspace.patching import apply_hunks, parse_diff
+from agent_server.workspace.replacing import replacements
 
 
 @tool("edit", "Edit {file_path}", writes("file_path"))
@@ -24,13 +24,15 @@ async def edit(
     """Replace text in a file. Prefer this to write for an existing file. Several edits in one
     reply apply in order."""
     before = await ctx.session.files.snapshot(file_path)
-    if before.raw is None:
+    if (raw := before.raw) is None:
         raise disk.missing(file_path)
 
     def work_out() -> Proposal:
-        old, new = text.clean(old_string), text.clean(new_string)
-        after, starts = replace(before.text, old, new, replace_all)
-        where = f"line {starts[0]}" if len(starts) == 1 else f"{before.text.count(old)} places"
+        shown = before.text
+        changes = replacements(shown, text.clean(old_string), text.clean(new_string), replace_all)
+        line = shown.count("\n", 0, changes[0].start) + 1
+        where = f"line {line}" if len(changes) == 1 else f"{len(changes)} places"
+        after = text.splice(raw, changes)
         return Proposal.of(file_path, before, after, f"Edited {file_path.name} at {where}.")
 
     return await anyio.to_thread.run_sync(work_out)
@@ -41,11 +43,18 @@ async def write(ctx: ToolContext, file_path: Path, content: str) -> Proposal:
     """Create a file and its folders, or replace the whole of a file that you have read."""
     before = await ctx.session.files.snapshot(file_path)
     seen = ctx.session.state.seen.get(str(file_path))
-    if before.text and seen != text.digest(before.text):
+    if before.text and seen != text.digest(before.raw or ""):
         why = "has changed since you read it" if seen else "exists, and you have not read it"
         raise ToolError(f"{file_path} {why}. Nothing was written. Read it first.")
-    summary = f"{'Created' if before.raw is None else 'Wrote'} {file_path.name}."
-    return await anyio.to_thread.run_sync(Proposal.of, file_path, before, content, summary)
+
+    def work_out() -> Proposal:
+        after = text.restore(before.raw, content) if before.raw else content
+        summary = f"{'Created' if before.raw is None else 'Wrote'} {file_path.name}."
+        if after == before.raw:
+            summary = "Nothing changed. Line ends and a BOM are kept; change those by command."
+        return Proposal.of(file_path, before, after, summary)
+
+    return await anyio.to_thread.run_sync(work_out)
 
 
 @tool("edit", "Patch {file_path}", writes("file_path"))
@@ -54,12 +63,13 @@ async def patch(
 ) -> Proposal:
     """Apply a unified diff to one file: all of its hunks or none. Context must match exactly."""
     before = await ctx.session.files.snapshot(file_path)
-    if before.raw is None and "\n-" in diff.partition("@@")[2]:
-        raise disk.missing(file_path)
 
     def work_out() -> Proposal:
-        after = apply_patch(before.text, text.clean(diff))
-        if after == before.text:
+        hunks = parse_diff(diff, has_content=bool(before.raw))
+        if before.raw is None and any(hunk.old for hunk in hunks):
+            raise disk.missing(file_path)
+        after = apply_hunks(before.raw or "", hunks)
+        if after == before.raw:
             raise ToolError("The diff changes nothing. Changed lines start with - or +.")
         return Proposal.of(file_path, before, after, f"Patched {file_path.name}.")
 

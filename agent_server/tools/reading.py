@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +18,7 @@ from agent_server.workspace.replacing import numbered
 _MAX_CHARACTERS = 64_000
 _MAX_LINE = 2000
 _MAX_ENTRIES = 500
+_WORTH_A_THREAD = 1 << 18  # characters
 
 
 @tool("read", "Read {file_path}", reads("file_path"))
@@ -43,14 +43,18 @@ async def read(
                 return Result(image_note, images=[{"type": "image", "blob": blob, "mime": mime}])
         if size > disk.MAX_TEXT_BYTES:
             disk.refuse_binary(file_path, start)
-            lines = _stream_lines(file_path)
+            lines = _stream_lines(file_path, offset)
             return Result(await anyio.to_thread.run_sync(_window, lines, offset, limit, None))
     snapshot = await ctx.session.files.snapshot(file_path)
-    if snapshot.raw is None:
+    if (raw := snapshot.raw) is None:
         raise disk.missing(file_path)
-    whole = snapshot.text.removesuffix("\n").split("\n") if snapshot.raw else []
-    seen = {str(file_path): text.digest(snapshot.raw)}
-    return Result(_window(whole, offset, limit, len(whole)), seen=seen)
+
+    def show() -> Result:
+        whole = snapshot.text.removesuffix("\n").split("\n") if raw else []
+        seen = {str(file_path): text.digest(raw)}
+        return Result(_window(whole[offset:], offset, limit, len(whole)), seen=seen)
+
+    return show() if len(raw) < _WORTH_A_THREAD else await anyio.to_thread.run_sync(show)
 
 
 @tool("read", "List {path}", reads("path"))
@@ -65,13 +69,14 @@ async def ls(ctx: ToolContext, path: Path = Path()) -> Result:
 
 def _entries(folder: Path) -> list[str]:
     with os.scandir(folder) as entries:
-        return sorted(entry.name + "/" * entry.is_dir() for entry in entries)
+        return sorted(entry.name + "/" * os.path.isdir(entry) for entry in entries)
 
 
 def _window(lines: Iterable[str], offset: int, limit: int, total: int | None) -> str:
+    """`lines` are those from `offset` on."""
     shown: list[str] = []
     size, more = 0, False
-    for line in islice(lines, min(offset, 1 << 62), None):
+    for line in lines:
         if more := len(shown) == limit or size > _MAX_CHARACTERS:
             break
         shown.append(line if len(line) <= _MAX_LINE else mask(line)[:_MAX_LINE] + " [line cut]")
@@ -83,11 +88,12 @@ def _window(lines: Iterable[str], offset: int, limit: int, total: int | None) ->
     return numbered(shown, offset + 1) + rest
 
 
-def _stream_lines(path: Path) -> Iterator[str]:
+def _stream_lines(path: Path, offset: int) -> Iterator[str]:
     """For files too large to hold. Only the start of a long line is kept."""
     with disk.open_regular(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE * 5), b"")):
-            yield text.clean(text.decode(line)).removesuffix("\n")
+            if number >= offset:
+                yield text.clean(text.decode(line)).removesuffix("\n")
             while line and not line.endswith(b"\n"):
                 anyio.from_thread.check_cancelled()
                 line = file.readline(1 << 20)

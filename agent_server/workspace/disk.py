@@ -52,16 +52,20 @@ def missing(path: Path) -> ToolError:
     return ToolError(f"{path} does not exist. {hint}")
 
 
+def refuse_read_only(path: Path) -> None:
+    """Even for root, since the mode says what the user wants."""
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise ToolError(f"{path} is read-only.")
+
+
 def replace(path: Path, data: bytes) -> None:
     """All or nothing, keeping the file's mode, owner and attributes."""
     import shutil
 
-    path.parent.mkdir(parents=True, exist_ok=True)
     before = path.stat() if path.exists() else None
-    if before and not (before.st_mode & 0o222 and os.access(path, os.W_OK)):
-        raise ToolError(f"{path} is read-only.")
-    if before and (before.st_nlink > 1 or not os.access(path.parent, os.W_OK)):
-        with open(path, "r+b") as file:  # a rename would part it from its other names
+    # A rename would part a hard link from its other names, and needs the folder to be writable.
+    if (before and before.st_nlink > 1) or not os.access(path.parent, os.W_OK):
+        with open(path, "r+b" if before else "xb") as file:
             file.write(data)
             file.truncate()
         return

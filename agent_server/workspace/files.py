@@ -4,7 +4,7 @@ import os
 import time
 from collections import defaultdict, deque
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import anyio.to_thread
 
@@ -26,8 +26,8 @@ class Editor(Protocol):
 
 class Snapshot(NamedTuple):
     raw: str | None  # None if there is no such file
-    on_disk: bytes | None
-    editor_may_write: bool = True
+    write_to: Literal["editor", "disk", "neither"] = "disk"
+    editor_hides_bom: bool = False
 
     @property
     def text(self) -> str:
@@ -43,35 +43,57 @@ class Proposal(NamedTuple):
     summary: str
 
     @classmethod
-    def of(cls, path: Path, before: Snapshot, new_text: str, summary: str) -> "Proposal":
+    def of(cls, path: Path, before: Snapshot, after: str, summary: str) -> "Proposal":
         old = before.raw or ""
-        if new_text.count(MASK) > old.count(MASK) and holds_secret(old):
+        if before.write_to == "neither":
+            raise ToolError(f"{path} is not UTF-8 and has unsaved changes. Ask the user to save.")
+        if after.count(MASK) > old.count(MASK) and holds_secret(old):
             raise ToolError(f"{MASK} stands for a key in this file. Edit around it instead.")
-        return cls(path, before, text.restore(old, new_text) if old else new_text, summary)
+        return cls(path, before, after, summary)
+
+
+class _BufferHistory:
+    """Tells a buffer with unsaved changes from one that has not caught up with the disk."""
+
+    def __init__(self) -> None:
+        self._saved: str | None = None
+        self._shown: str | None = None
+        self._outdated: deque[str | None] = deque(maxlen=16)
+
+    def is_behind(self, raw: str | None, buffer: str, touched_by_command: bool) -> bool:
+        saved, shown = text.digest(raw or ""), text.digest(buffer)
+        if saved == shown:
+            self._outdated.clear()
+        elif saved != self._saved:
+            self._outdated += (self._saved, self._shown, *[shown] * touched_by_command)
+        self._saved, self._shown = saved, shown
+        return shown in self._outdated
 
 
 class Files:
     def __init__(self) -> None:
         self.editor: Editor | None = None
-        self.last_command = (0.0, 0.0)  # when it started and ended
-        self._disk_versions: dict[Path, deque[str]] = defaultdict(lambda: deque(maxlen=8))
+        self.commands: deque[tuple[float, float]] = deque(maxlen=32)  # when each began and ended
+        self._buffers: dict[Path, _BufferHistory] = defaultdict(_BufferHistory)
 
     async def snapshot(self, path: Path) -> Snapshot:
         data = disk.read_text_bytes(path)
         raw = None if data is None else text.decode(data)
-        if self.editor is None or (buffer := await self.editor.read(path)) is None:
-            return Snapshot(raw, data)
-        if raw is None:  # some editors answer "" for a file that does not exist
-            deleted = path in self._disk_versions
-            return Snapshot(buffer if buffer and not deleted else None, data, not deleted)
-        versions, saved = self._disk_versions[path], text.digest(raw)
-        if saved not in versions:
-            versions.append(saved)
-        if _same_text(buffer, raw):
-            return Snapshot(raw, data, text.is_plain(raw))
-        if text.digest(buffer) in versions or self._command_just_changed(path):
-            return Snapshot(raw, data, editor_may_write=False)  # the buffer is behind the disk
-        return Snapshot(text.restore(raw, buffer), data)
+        if self.editor is None:
+            return Snapshot(raw)
+        buffer = await self.editor.read(path)
+        if buffer is None:  # editors may fail to read a new file, yet be glad to write it
+            return Snapshot(raw, "editor" if text.is_plain(raw or "") else "disk")
+        touched = raw is not None and self._command_just_changed(path)
+        is_behind = self._buffers[path].is_behind(raw, buffer, touched)
+        if _same_text(buffer, raw or ""):  # some editors answer "" for a missing file
+            return Snapshot(raw, "editor" if text.is_plain(raw or "") else "disk")
+        if is_behind or not buffer:
+            return Snapshot(raw)
+        if not text.is_utf8(raw or ""):
+            return Snapshot(buffer, "neither")
+        unsaved = await anyio.to_thread.run_sync(text.restore, raw, buffer) if raw else buffer
+        return Snapshot(unsaved, "editor", not buffer.startswith(text.BOM))
 
     async def apply(self, proposal: Proposal) -> str:
         """Returns the file's content afterwards, which an editor may have formatted."""
@@ -82,25 +104,23 @@ class Files:
                 f"{path} changed after this edit was worked out, so nothing was written. "
                 "Read it again and redo the edit."
             )
-        if self.editor and now.editor_may_write:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if await self.editor.write(path, proposal.after):
-                self._disk_versions.pop(path, None)
-                return (await self.snapshot(path)).raw or ""
+        disk.refuse_read_only(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = proposal.after.removeprefix(text.BOM * now.editor_hides_bom)
+        if self.editor and now.write_to == "editor" and await self.editor.write(path, content):
+            self._buffers.pop(path, None)
+            return (await self.snapshot(path)).raw or ""
         await anyio.to_thread.run_sync(disk.replace, path, text.encode(proposal.after))
-        if self.editor and now.raw is not None:
-            self._disk_versions[path].append(text.digest(now.raw))
         return proposal.after
 
     def _command_just_changed(self, path: Path) -> bool:
-        started, ended = self.last_command
-        recent = time.time() - ended < _RELOAD_SECONDS
-        return recent and started - 0.01 <= path.stat().st_ctime <= ended
+        changed, recently = path.stat().st_ctime, time.time() - _RELOAD_SECONDS
+        return any(began - 0.01 <= changed <= end for began, end in self.commands if end > recently)
 
 
 def _same_text(buffer: str, raw: str) -> bool:
-    """Editors guess at bytes that are not UTF-8, so of such a file only the ASCII is compared."""
+    """Editors may drop the final newline, and they guess at bytes that are not UTF-8."""
     ours, theirs = text.clean(raw), text.clean(buffer)
-    if "\ufffd" in ours:
-        return ours.encode("ascii", "ignore") == theirs.encode("ascii", "ignore")
-    return ours == theirs
+    if not text.is_utf8(raw):
+        ours, theirs = (side.encode("ascii", "ignore").decode() for side in (ours, theirs))
+    return ours in (theirs, f"{theirs}\n")

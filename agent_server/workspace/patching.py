@@ -1,55 +1,70 @@
 """Apply a unified diff to one text. Context must match exactly; line counts need not."""
 
 import re
+from itertools import accumulate, groupby, islice
 
 from agent_server.errors import ToolError
+from agent_server.workspace import text
 from agent_server.workspace.replacing import nearest_lines
 
 _HUNK = re.compile(r"@@(?: -(\d{1,9}))?")
+_FILE_HEADER = ["--- ", "+++ ", "@@ -"]
 
 
-class _Hunk:
+class Hunk:
     def __init__(self, start: int | None) -> None:
         self.start = start
-        self.old: list[str] = []
-        self.new: list[str] = []
-        self.final_newline: bool | None = None  # None if the diff does not say
+        self.lines: list[tuple[str, str]] = []  # the sign, and the text after it
+        self.final_newline: bool | None = None  # None if the diff does not change it
+
+    @property
+    def old(self) -> list[str]:
+        return [line for sign, line in self.lines if sign != "+"]
 
 
-def apply_patch(text: str, diff: str) -> str:
-    lines = text.removesuffix("\n").split("\n") if text else []
-    final_newline = text.endswith("\n") or not text
-    result: list[str] = []
-    done = 0
-    for number, hunk in enumerate(_parse(diff), 1):
-        at = _locate(lines, hunk, done, number)
-        result += lines[done:at] + hunk.new
-        done = at + len(hunk.old)
-        if hunk.final_newline is not None and done == len(lines):
+def apply_hunks(raw: str, hunks: list[Hunk]) -> str:
+    shown = text.clean(raw)
+    lines = shown.removesuffix("\n").split("\n") if shown else []
+    offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+    final_newline = shown.endswith("\n") or not shown
+    if not final_newline:  # for now, so that the last line is like any other
+        raw += "\r\n" if raw.endswith("\r") else text.last_line_end(raw)
+    changes: list[text.Splice] = []
+    at = 0
+    for number, hunk in enumerate(hunks, 1):
+        at = _locate(lines, hunk, at, number)
+        for is_context, group in groupby(hunk.lines, lambda line: line[0] == " "):
+            run = list(group)
+            start, at = at, at + sum(sign != "+" for sign, _ in run)
+            if not is_context:
+                added = "".join(f"{line}\n" for sign, line in run if sign == "+")
+                changes.append(text.Splice(offsets[start], offsets[at], added))
+        if hunk.final_newline is not None and at == len(lines):
             final_newline = hunk.final_newline
-    result += lines[done:]
-    return "\n".join(result) + "\n" * bool(final_newline and result)
+    after = text.splice(raw, changes)
+    return after if final_newline else after.removesuffix(text.last_line_end(after))
 
 
-def _parse(diff: str) -> list[_Hunk]:
-    hunks: list[_Hunk] = []
-    lines = diff.rstrip("\n").split("\n")
+def parse_diff(diff: str, has_content: bool) -> list[Hunk]:
+    hunks: list[Hunk] = []
+    lines = text.clean(diff).rstrip("\n").split("\n")
     for index, line in enumerate(lines):
+        sign = line[:1] or " "  # a blank line of context often loses its space
         if header := _HUNK.match(line):
-            hunks.append(_Hunk(int(header[1]) if header[1] else None))
+            hunks.append(Hunk(int(header[1]) if header[1] else None))
         elif not hunks:
-            continue
-        elif line.startswith("diff ") or [s[:3] for s in lines[index : index + 3]] == [
-            *("---", "+++", "@@ ")
-        ]:
+            if line.startswith("+++ /dev/null"):
+                raise ToolError("The diff deletes the file, which patch does not do. Use rm.")
+            if line.startswith("--- /dev/null") and has_content:
+                raise ToolError("The diff creates the file, but it exists. Read it first.")
+        elif line.startswith("diff ") or [s[:4] for s in lines[index : index + 3]] == _FILE_HEADER:
             raise ToolError("The diff covers more than one file. Send one call for each.")
-        elif line.startswith("\\"):
-            hunks[-1].final_newline = lines[index - 1].startswith("-")
-        elif line[:1] in ("", " ", "-", "+"):
-            if line[:1] != "+":
-                hunks[-1].old.append(line[1:])
-            if line[:1] != "-":
-                hunks[-1].new.append(line[1:])
+        elif sign == "\\":
+            hunks[-1].final_newline = {"-": True, "+": False}.get(lines[index - 1][:1])
+        elif sign in " -+":
+            # A diff of a file with a BOM has it in the first line.
+            at_top = (hunks[-1].start or 0) <= 1
+            hunks[-1].lines.append((sign, line[1:].removeprefix(text.BOM * at_top)))
         else:
             raise ToolError(f"Line {index + 1} of the diff starts with none of space, - and +.")
     if not hunks:
@@ -57,24 +72,25 @@ def _parse(diff: str) -> list[_Hunk]:
     return hunks
 
 
-def _locate(lines: list[str], hunk: _Hunk, earliest: int, number: int) -> int:
-    size = len(hunk.old)
+def _locate(lines: list[str], hunk: Hunk, earliest: int, number: int) -> int:
+    old = hunk.old
+    size = len(old)
     if not size:
         at = hunk.start if lines else 0
         if at is None or not earliest <= at <= len(lines):
             raise ToolError(f"Hunk {number} has no context and no usable line number.")
         return at
-    if hunk.start and hunk.start > earliest and lines[hunk.start - 1 :][:size] == hunk.old:
-        return hunk.start - 1
-    first = hunk.old[0]
-    candidates = (at for at in range(earliest, len(lines)) if lines[at] == first)
-    found = [at for at in candidates if lines[at : at + size] == hunk.old]
+    stated = (hunk.start or 0) - 1
+    if stated >= earliest and lines[stated : stated + size] == old:
+        return stated
+    candidates = (at for at in range(earliest, len(lines)) if lines[at] == old[0])
+    found = list(islice((at for at in candidates if lines[at : at + size] == old), 20))
     if len(found) == 1:
         return found[0]
     if found:
-        where = ", ".join(str(at + 1) for at in found[:20])
+        where = ", ".join(str(at + 1) for at in found)
         raise ToolError(f"Hunk {number} fits at lines {where}; nothing was written. Add context.")
-    hint = nearest_lines("\n".join(lines), hunk.old)
+    hint = nearest_lines("\n".join(lines), old)
     raise ToolError(
         f"Hunk {number} does not match, or is out of order; nothing was written. {hint}"
     )

@@ -2,15 +2,19 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
 from agent_server.errors import ToolError
+from agent_server.masking import mask
+from agent_server.workspace.disk import MAX_TEXT_BYTES
+from agent_server.workspace.text import Splice
 
 _TAB_WIDTHS = (4, 2, 8)
 _MOST_SHOWN = 30
+_MOST_REPLACED = 200_000
 
 
-def replace(text: str, old: str, new: str, everywhere: bool) -> tuple[str, list[int]]:
-    """The new text, and the lines at which the first few matches start."""
+def replacements(text: str, old: str, new: str, everywhere: bool) -> list[Splice]:
     if not old:
         raise ToolError("old_string is empty. Give the text to replace, or use write.")
     if old == new:
@@ -23,7 +27,11 @@ def replace(text: str, old: str, new: str, everywhere: bool) -> tuple[str, list[
             f"old_string occurs more than once, at lines {', '.join(map(str, starts))}. Nothing "
             "was written. Add neighbouring lines to make it unique, or set replace_all."
         )
-    return text.replace(old, new), starts
+    found = islice(re.finditer(re.escape(old), text), _MOST_REPLACED + 1)
+    changes = [Splice(*match.span(), new) for match in found]
+    if len(changes) > _MOST_REPLACED or len(changes) * (len(new) - len(old)) > MAX_TEXT_BYTES:
+        raise ToolError("That is too much to replace; nothing was written. Do it by command.")
+    return changes
 
 
 def numbered(lines: list[str], first: int) -> str:
@@ -47,16 +55,19 @@ def nearest_lines(text: str, wanted: list[str]) -> str:
     if not votes:
         return "Read the file again and copy the text exactly."
     start = max(0, votes.most_common(1)[0][0])
-    shown = [line[:500] for line in lines[start : start + min(len(wanted), _MOST_SHOWN)]]
+    shown = [mask(line)[:500] for line in lines[start : start + min(len(wanted), _MOST_SHOWN)]]
     return f"Copy it exactly, without line numbers. The closest is:\n{numbered(shown, start + 1)}"
 
 
 def _with_tabs(text: str, old: str, new: str) -> tuple[str, str]:
     """Models often write a tab-indented file's lines with spaces."""
+    fitting: dict[str, str] = {}
     for width in _TAB_WIDTHS if "\t" in text else ():
         candidate = _indent_with_tabs(old, width)
-        if text.count(candidate) == 1 and (old[0] != " " or f"\n{candidate}" in f"\n{text}"):
-            return candidate, _indent_with_tabs(new, width)
+        if candidate in text and (old[0] != " " or f"\n{candidate}" in f"\n{text}"):
+            fitting.setdefault(candidate, _indent_with_tabs(new, width))
+    if len(fitting) == 1 and (old[0] != " " or f"\t{next(iter(fitting))}" not in text):
+        return fitting.popitem()
     hint = nearest_lines(text, old.rstrip("\n").split("\n"))
     raise ToolError(f"old_string is not in the file; nothing was written. {hint}")
 

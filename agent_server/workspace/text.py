@@ -2,14 +2,26 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from agent_server.errors import ToolError
 
-_BOM = "\ufeff"
+BOM = "\ufeff"
 _UNKNOWN = "\ufffd"
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_MOST_ALIGNED = 4000  # lines; aligning takes quadratic time
+
+
+class Splice(NamedTuple):
+    """`new` takes the place of a stretch of the clean text."""
+
+    start: int
+    end: int
+    new: str
 
 
 def decode(data: bytes) -> str:
@@ -23,8 +35,7 @@ def encode(raw: str) -> bytes:
 
 def clean(raw: str) -> str:
     """The text that a model sees: valid Unicode, LF line ends, no BOM."""
-    text = raw.removeprefix(_BOM).replace("\r\n", "\n")
-    return text if text.isascii() else _RAW_BYTE.sub(_UNKNOWN, text)
+    return _clean_part(raw.removeprefix(BOM))
 
 
 def digest(raw: str) -> str:
@@ -36,47 +47,17 @@ def lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
+def is_utf8(raw: str) -> bool:
+    return raw.isascii() or not _RAW_BYTE.search(raw)
+
+
 def is_plain(raw: str) -> bool:
     """Whether an editor can be trusted to save it back byte for byte."""
-    return not raw.startswith(_BOM) and _uniform_ending(raw) is not None
+    return not raw.startswith(BOM) and is_utf8(raw) and not _has_mixed_ends(raw)
 
 
-def restore(raw: str, new_text: str) -> str:
-    """`new_text` in the form of the file that held `raw`. Unchanged lines keep their bytes."""
-    bom = _BOM if raw.startswith(_BOM) else ""
-    body, new_text = raw.removeprefix(_BOM), clean(new_text)
-    if ending := _uniform_ending(body):
-        return bom + new_text.replace("\n", ending)
-    return bom + "".join(_merge_lines(body, new_text))
-
-
-def _uniform_ending(raw: str) -> str | None:
-    """The one line end of a UTF-8 text, or None if it is irregular."""
-    if not raw.isascii() and _RAW_BYTE.search(raw):
-        return None
-    crlf = raw.count("\r\n")
-    return "\n" if not crlf else "\r\n" if crlf == raw.count("\n") else None
-
-
-def _merge_lines(raw: str, new_text: str) -> Iterator[str]:
-    from difflib import SequenceMatcher
-
-    real, old, new = lines(raw), lines(clean(raw)), lines(new_text)
-    head, tail = common_ends(old, new)
-    legacy = _RAW_BYTE.search(raw) is not None
-    yield from real[:head]
-    matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
-    for change, *bounds in matcher.get_opcodes():
-        old_start, old_end, new_start, new_end = (bound + head for bound in bounds)
-        replaced = "".join(real[old_start:old_end])
-        if change == "equal":
-            yield replaced
-            continue
-        nearby = real[old_start] if "\n" in replaced else real[max(0, old_start - 1)]
-        added = "".join(new[new_start:new_end])
-        added = added.replace("\n", "\r\n") if nearby.endswith("\r\n") else added
-        yield _keep_bytes(replaced, added) if legacy and not added.isascii() else added
-    yield from real[len(real) - tail :]
+def last_line_end(raw: str, upto: int | None = None) -> str:
+    return "\r\n" if raw.endswith("\r", 0, max(0, raw.rfind("\n", 0, upto))) else "\n"
 
 
 def common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
@@ -86,14 +67,92 @@ def common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
     return head, next((n for n in range(size - head) if old[-1 - n] != new[-1 - n]), size - head)
 
 
+def restore(raw: str, new_text: str) -> str:
+    """`new_text` in the form of the file that held `raw`. Unchanged lines keep their bytes."""
+    return splice(raw, [Splice(0, len(clean(raw)), clean(new_text))])
+
+
+def splice(raw: str, changes: Iterable[Splice]) -> str:
+    """Make the changes, which are in order. Every byte outside them stays as it is."""
+    legacy, mixed, ending = not is_utf8(raw), _has_mixed_ends(raw), last_line_end(raw)
+    done, clean_done = int(raw.startswith(BOM)), 0
+    parts, next_line = [raw[:done]], 0
+    for change in changes:
+        start = _advance(raw, done, change.start - clean_done)
+        end = _advance(raw, start, change.end - change.start)
+        if mixed and next_line <= start:  # new lines end like the line that the change starts in
+            next_line = raw.find("\n", start) + 1 or len(raw)
+            ending = last_line_end(raw, next_line)
+        parts.append(raw[done:start])
+        if legacy or mixed:
+            parts += _merge(raw[start:end], change.new, ending, legacy)
+        else:
+            parts.append(change.new.replace("\n", ending))
+        done, clean_done = end, change.end
+    return "".join([*parts, raw[done:]])
+
+
+def _clean_part(raw: str) -> str:
+    text = raw.replace("\r\n", "\n")
+    return text if text.isascii() else _RAW_BYTE.sub(_UNKNOWN, text)
+
+
+def _has_mixed_ends(raw: str) -> bool:
+    return 0 < raw.count("\r\n") < raw.count("\n")
+
+
+def _advance(raw: str, at: int, count: int) -> int:
+    """The place `count` clean characters further on; a CRLF is one of them."""
+    while count:
+        at, count = at + count, raw.count("\r\n", at, at + count + 1)
+    return at
+
+
+def _merge(replaced: str, new_text: str, ending: str, legacy: bool) -> Iterator[str]:
+    """`new_text`, in which the lines that `replaced` had too are as they were."""
+    real, old, new = lines(replaced), lines(_clean_part(replaced)), lines(new_text)
+    done = 0
+    for old_start, old_end, new_start, new_end in _differences(old, new):
+        yield from real[done:old_start]
+        done = old_end
+        spare: dict[str, deque[str]] = defaultdict(deque)
+        for n in range(old_start, old_end):
+            spare[old[n]].append(real[n])
+        if (nearby := "".join(real[old_start : old_start + 1])).endswith("\n"):
+            ending = last_line_end(nearby)
+        added = "".join(
+            spare[line].popleft() if spare.get(line) else line.replace("\n", ending)
+            for line in new[new_start:new_end]
+        )
+        yield _keep_bytes("".join(real[old_start:old_end]), added) if legacy else added
+    yield from real[done:]
+
+
+def _differences(old: list[str], new: list[str]) -> list[tuple[int, ...]]:
+    """Where each stretch that differs starts and ends, in `old` and then in `new`."""
+    from difflib import SequenceMatcher
+
+    head, tail = common_ends(old, new)
+    old_end, new_end = len(old) - tail, len(new) - tail
+    if not 1 < max(old_end, new_end) - head <= _MOST_ALIGNED:
+        return [(head, old_end, head, new_end)]
+    steps = SequenceMatcher(None, old[head:old_end], new[head:new_end]).get_opcodes()
+    return [tuple(head + n for n in bounds) for step, *bounds in steps if step != "equal"]
+
+
 def _keep_bytes(replaced: str, added: str) -> str:
     """In a file of unknown encoding, new lines may only carry over the non-ASCII they had."""
-    had = re.findall(r"[^\x00-\x7f]", replaced)
-    if re.findall(r"[^\x00-\x7f]", added) != [clean(character) for character in had]:
+    had, has = _NOT_ASCII.findall(replaced), _NOT_ASCII.findall(added)
+    if has and _clean_part("".join(has)) != _clean_part("".join(had)):
         raise ToolError(
             f"The file is not UTF-8 (its other bytes show as {_UNKNOWN}), so new non-ASCII text "
             f"cannot be written to it. Keep each {_UNKNOWN} where it is and add only ASCII, or "
             "ask the user about converting the file with iconv."
         )
     originals = iter(had)
-    return re.sub(r"[^\x00-\x7f]", lambda _: next(originals), added)
+
+    def original(found: re.Match[str]) -> str:
+        in_its_place = next(originals)
+        return in_its_place if found[0] == _UNKNOWN else found[0]
+
+    return _NOT_ASCII.sub(original, added)

@@ -1,0 +1,40 @@
+"""Short ways to have the model call tools, and to see what it is told."""
+
+from support.scripted_model import call, calls
+from support.world import tool_results
+
+_BATCH = 25
+
+
+def results(agent, *turns):
+    """What the model is told about each call. They are sent in as few replies as is sensible."""
+    told = []
+    for start in range(0, len(turns), _BATCH):
+        batch = turns[start : start + _BATCH]
+        agent.do(calls(*batch))
+        told += tool_results(agent.model.requests[-1])[-len(batch) :]
+    return told
+
+
+def read(name, **window):
+    return call("read", file_path=name, **window)
+
+
+def edit(name, old, new, **options):
+    return call("edit", file_path=name, old_string=old, new_string=new, **options)
+
+
+def write(name, content):
+    return call("write", file_path=name, content=content)
+
+
+def patch(name, diff):
+    return call("patch", file_path=name, diff=diff)
+
+
+def bash(command, **options):
+    return call("bash", command=command, **options)
+
+
+def job(action, **arguments):
+    return call("tool", name="job", arguments={"action": action, **arguments})
