@@ -1,5 +1,6 @@
 """The keys that this process knows, kept out of everything that it shows, stores or sends."""
 
+import os
 import re
 
 MASK = "[masked]"
@@ -27,12 +28,22 @@ def holds_secret(text: str) -> bool:
     return any(secret in text for secret in _secrets)
 
 
-def undecided_tail(text: str) -> int:
-    """How many of the last characters could be the start of a key that is still arriving."""
-    sizes = (
-        size
-        for secret in _secrets
-        for size in range(1, len(secret))
-        if text.endswith(secret[:size])
-    )
-    return max(sizes, default=0)
+class StreamMask:
+    """Masks bytes as they arrive, so that no later cut can leave half of a key in view."""
+
+    def __init__(self) -> None:
+        self._held = b""
+
+    def feed(self, data: bytes) -> bytes:
+        """Holds back an end that could be the start of a key, until `data` is empty."""
+        ready, undecided = self._held + data, 0
+        keys = [os.fsencode(secret) for secret in _secrets]
+        for key in keys:
+            ready = ready.replace(key, MASK.encode())
+        for key in keys if data else ():
+            start = ready.find(key[:1], -len(key))
+            while start >= 0 and not key.startswith(ready[start:]):
+                start = ready.find(key[:1], start + 1)
+            undecided = max(undecided, len(ready) - start if start >= 0 else 0)
+        self._held = ready[len(ready) - undecided :]
+        return ready[: len(ready) - undecided]

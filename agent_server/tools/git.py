@@ -22,19 +22,19 @@ def _command_line(given: Json) -> str:
 
     force = ["--force"] * given["force"]
     only_path = ["--", given["path"]] if given["path"] else []
-    implied = (
-        "create" if given["name"] or given["message"] or given["include_untracked"] else "list"
-    )
+    creating = ["name", "message", "include_untracked", "base", "path"]
+    implied = "create" if any(given[argument] for argument in creating) else "list"
     match given["command"], given["subcommand"] or implied:
         case "status", _:
-            words = ["status", "--short", "--branch"]
+            words = ["status", "--short", "--branch", *only_path]
         case "log", _:
             count = f"--max-count={given['max_count']}"
             words = ["log", count, "--format=%h %as %an: %s", *value("ref"), *only_path]
         case "diff", _:
             words = ["diff", *(value("target") or value("ref")), *only_path]
         case "checkout", _:
-            words = ["checkout", *force, *(value("name") or value("ref", True)), "--"]
+            where = value("name") or value("ref", True)
+            words = ["checkout", *force, *where, *(only_path or ["--"])]
         case "branch" | "remote" as listed, "list":
             words = [listed, "-v"]
         case listed, "list":
@@ -45,12 +45,8 @@ def _command_line(given: Json) -> str:
             words = ["branch", "--delete", *force, *value("name", True)]
         case "stash", "create":
             message = [f"--message={given['message']}"] if given["message"] else []
-            words = [
-                "stash",
-                "push",
-                *["--include-untracked"] * given["include_untracked"],
-                *message,
-            ]
+            untracked = ["--include-untracked"] * given["include_untracked"]
+            words = ["stash", "push", *untracked, *message, *only_path]
         case "worktree", "create" if given["new_branch"]:
             branch = ["-b", *value("name", True)]
             words = ["worktree", "add", *force, *branch, *value("path", True), *value("base")]
@@ -69,7 +65,7 @@ async def git(
     command: Literal["status", "log", "branch", "checkout", "diff", "stash", "remote", "worktree"],
     subcommand: Literal["list", "create", "remove"] | None = None,
     name: Annotated[str | None, "Branch name"] = None,
-    path: Annotated[str | None, "A worktree's folder, or for diff and log, a file"] = None,
+    path: Annotated[str | None, "A worktree's folder; otherwise, only this file"] = None,
     ref: str | None = None,
     force: bool = False,
     target: Annotated[str | None, "For diff: what to compare with"] = None,

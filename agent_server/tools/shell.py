@@ -62,7 +62,7 @@ async def run_command(ctx: ToolContext, command: str, timeout: int, background: 
         ctx.partial_output = running.take_output()
         raise
     finally:
-        ctx.session.files.last_command = started, time.time()
+        ctx.session.files.commands.append((started, time.time()))
     code, notes = running.process.exit_code if exited else None, []
     if not exited and not background:
         await running.process.stop()

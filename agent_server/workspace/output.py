@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from agent_server.masking import mask, undecided_tail
+from agent_server.masking import mask
 
 _HEAD, _TAIL = 10_000, 20_000
 _MAX_SPILL = 16 << 20
@@ -57,8 +57,7 @@ class Capture:
         head, tail = (
             part.decode(errors="replace") for part in (self._kept[:_HEAD], self._kept[_HEAD:])
         )
-        # Cut between words, or half of a key could escape its mask.
-        head, tail = re.sub(r"\S{1,200}\Z", "", head), re.sub(r"\A\S{1,200}", "", tail)
+        head, tail = head.rstrip("\ufffd"), tail.lstrip("\ufffd")  # a cut may split a character
         extent = "All of it" if self._size <= _MAX_SPILL else f"The first {_MAX_SPILL >> 20} MiB"
         saved = f" {extent}: {self._spill_path}" if self._spill else ""
         gap = f"[{self._size - len(self._kept):,} bytes left out.{saved}]"
@@ -91,9 +90,9 @@ class LiveText:
     def take(self, final: bool = False) -> str:
         text = self._held + self._decoder.decode(self._arrived, final)
         if self._skipped:
-            text = "\n[...]\n" + re.sub(r"\A\S{1,200}", "", text[len(self._held) :])
+            text = "\n[...]\n" + text[len(self._held) :].lstrip("\ufffd")
         self._arrived, self._skipped = bytearray(), False
         unfinished = _UNFINISHED.search(text[-256:])
-        held = 0 if final else len(unfinished[0]) if unfinished else undecided_tail(text)
+        held = len(unfinished[0]) if unfinished and not final else 0
         ready, self._held = text[: len(text) - held], text[len(text) - held :]
         return clean_output(re.sub(r"\A\r(?!\n)", "\n", ready))

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -12,37 +13,44 @@ import anyio
 import anyio.to_thread
 
 _GRACE_SECONDS = 1.0
-# Gets the live process groups, a line at a time. Its input ends when we die, even by SIGKILL.
-_REAPER = 'while read -r line; do last=$line; done; [ -z "$last" ] || kill -s KILL -- $last'
+# Gets the live sessions, a line at a time. Its input ends when we die, even by SIGKILL.
+# A shell does the waiting, since it costs far less memory than Python.
+_REAPER = 'while read -r line; do last=$line; done; [ -z "$last" ] || exec "$@" $last'
+
+
+def module_command(name: str) -> list[str]:
+    return [sys.executable, "-P", "-m", name]
 
 
 class _Reaper:
     def __init__(self) -> None:
-        self._groups: set[int] = set()
+        self._sessions: set[int] = set()
         self._shell: subprocess.Popen[bytes] | None = None
 
-    def watch(self, group: int, alive: bool) -> None:
-        (self._groups.add if alive else self._groups.discard)(group)
+    def watch(self, session: int, alive: bool) -> None:
+        (self._sessions.add if alive else self._sessions.discard)(session)
         self._shell = self._shell or subprocess.Popen(
-            ["/bin/sh", "-c", _REAPER],
+            ["/bin/sh", "-c", _REAPER, "reaper", *module_command("agent_server.workspace.reaper")],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
-            env={},
             cwd="/",
             start_new_session=True,
         )
         assert self._shell.stdin
         with contextlib.suppress(BrokenPipeError):
-            self._shell.stdin.write(" ".join(f"-{g}" for g in self._groups).encode() + b"\n")
+            self._shell.stdin.write(" ".join(map(str, self._sessions)).encode() + b"\n")
 
 
 _reaper = _Reaper()
 
 
 class Process:
-    """A program in a session of its own. Its stdout and stderr both go to `on_output`."""
+    """A program in a session of its own. `on_output` gets its stdout, and b"" at the end.
+
+    Its stderr goes there too, unless `errors` names another descriptor.
+    """
 
     def __init__(
         self,
@@ -50,8 +58,9 @@ class Process:
         cwd: Path,
         env: Mapping[bytes, bytes],
         on_output: Callable[[bytes], None],
+        errors: int | None = None,
     ) -> None:
-        self.on_output = on_output
+        self._on_output = on_output
         self._loop = asyncio.get_running_loop()
         self._output, child_end = os.pipe()
         try:
@@ -61,7 +70,7 @@ class Process:
                 env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=child_end,
-                stderr=child_end,
+                stderr=errors or child_end,
                 start_new_session=True,
             )
         except BaseException:
@@ -96,37 +105,38 @@ class Process:
         self._drain()
 
     def left_something(self) -> bool:
-        """A quick look after the exit; `members` is the thorough one."""
+        """A quick look after the exit; `is_alive` is the thorough one."""
         try:
             os.killpg(self.pid, 0)
         except OSError:
             return self._output >= 0
         return True
 
-    def members(self) -> list[int]:
-        """By session rather than group, since `timeout` and job control make new groups."""
+    def is_alive(self) -> bool:
+        """Whether anything in its session still runs."""
         import psutil
 
-        found = []
-        for pid in [] if self._closed else psutil.pids():
-            with contextlib.suppress(OSError, psutil.Error):
-                if os.getsid(pid) == self.pid and psutil.Process(pid).status() != "zombie":
-                    found.append(pid)
-        return found
+        from agent_server.workspace import reaper
+
+        if self.exit_code is None:
+            return True
+        # Its id is given to another process only once the session is empty.
+        reused = psutil.pid_exists(self.pid)
+        return not self._closed and not reused and bool(reaper.members([self.pid]))
 
     async def stop(self) -> None:
         """TERM, a moment to clean up, then KILL. Finishes even while being cancelled."""
-        with anyio.CancelScope(shield=True):
-            for signal_number in (signal.SIGTERM, signal.SIGKILL):
-                signalled: set[int] = set()
-                with anyio.move_on_after(_GRACE_SECONDS):
-                    while members := self.members():
-                        for pid in set(members) - signalled:
-                            with contextlib.suppress(OSError):
-                                os.kill(pid, signal_number)
-                        signalled.update(members)
-                        await anyio.sleep(0.005)
-                    break
+        from agent_server.workspace import reaper
+
+        sessions = reaper.with_offshoots([self.pid]) if self.is_alive() else set()
+        for signal_number in (signal.SIGTERM, signal.SIGKILL):
+            signalled: set[int] = set()
+            with anyio.move_on_after(_GRACE_SECONDS, shield=True):
+                while members := set(reaper.members(sessions)):
+                    reaper.send(members - signalled, signal_number)
+                    signalled |= members
+                    await anyio.sleep(0.005)
+                break
         self._child.poll()
         self.close()
 
@@ -149,7 +159,7 @@ class Process:
         except BlockingIOError:
             return False
         if data:
-            self.on_output(data)
+            self._on_output(data)
         else:
             self._close_output()
         return bool(data)
@@ -159,3 +169,4 @@ class Process:
             self._loop.remove_reader(self._output)
             os.close(self._output)
             self._output = -1
+            self._on_output(b"")

@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 
 from agent_server.errors import ToolError
-from agent_server.masking import holds_secret
+from agent_server.masking import StreamMask, holds_secret
 from agent_server.workspace.output import Capture, LiveText
 from agent_server.workspace.processes import Process
 
@@ -40,9 +40,14 @@ class Job:
         self.process: Process
         self._spills = (spill_folder / f"{number}-{part}.txt" for part in itertools.count(1))
         self._capture = Capture(next(self._spills))
+        self._mask = StreamMask()
+        self.watcher: Callable[[bytes], None] | None = None
 
     def add_output(self, data: bytes) -> None:
-        self._capture.add(data)
+        masked = self._mask.feed(data)
+        self._capture.add(masked)
+        if self.watcher:
+            self.watcher(masked)
 
     def take_output(self) -> str:
         """What it has printed since the last call."""
@@ -50,7 +55,7 @@ class Job:
         return capture.finish()
 
     def is_running(self) -> bool:
-        if self.process.exit_code is None or self.process.members():
+        if self.process.is_alive():
             return True
         self.process.close()
         return False
@@ -106,18 +111,18 @@ class Shell:
 
         def on_output(data: bytes) -> None:
             nonlocal timer
-            job.add_output(data)
             live.add(data)
             timer = timer or loop.call_later(_LIVE_SECONDS, flush)
 
-        job.process.on_output = on_output
+        job.watcher = on_output
         try:
             with anyio.move_on_after(seconds):
                 await job.process.wait()
+                job.add_output(b"")  # something it left running may hold the pipe open
                 return True
             return False
         finally:
-            job.process.on_output = job.add_output
+            job.watcher = None
             flush(final=True)
 
     def keep_if_running(self, job: Job) -> bool:
