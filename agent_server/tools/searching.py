@@ -24,7 +24,7 @@ async def glob(
     """Find files by name, leaving out those that git ignores."""
     search = _search(ctx, path, pattern)
     found = await search.files(_MAX_FILES)
-    return _report([relative(name, ctx.session.places.cwd) for name in sorted(found)], search)
+    return _report([relative(name, ctx.session.places.cwd) for name in found], search)
 
 
 @tool("search", "Search for {pattern}", reads("path"), renamed={"ignore_case": "-i"})
@@ -56,7 +56,8 @@ def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
     if not path.exists():
         raise disk.missing(path)
     if not path.is_dir():
-        disk.open_regular(path).close()
+        with disk.open_regular(path) as file:
+            disk.refuse_binary(path, file.read(8192))
     if pattern and pattern.startswith(("/", "../", "~/")) and not pattern.startswith(f"{path}/"):
         raise ToolError("The pattern is matched below `path`. Put the folder in `path`.")
 

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-import sys
+import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +11,17 @@ from typing import NamedTuple
 import anyio
 
 from agent_server.errors import ToolError
-from agent_server.workspace.processes import Process
+from agent_server.masking import mask
+from agent_server.workspace.processes import Process, module_command
 
 _SECONDS = 30
-_RG_OPTIONS = ["--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--null"]
-_RG_LINES = ["-nH", "--no-heading", "--no-context-separator", "--crlf", "--max-columns=400"]
-_HIT = re.compile(r"(/[^\0]*)\0(\d+)([:-])(.*)", re.DOTALL)
+_MAX_LINE = 400
+_RG_OPTIONS = ["--no-config", "--hidden", "--glob=!.git", "--null"]
+_RG_LINES = ["-nH", "--no-heading", "--no-context-separator", "--crlf", "--max-columns-preview"]
+_HIT = re.compile(r"([^\0]*)\0(\d+)([:-])(.*)", re.DOTALL)
+_ESCAPE_OR_CLASS = re.compile(r"\\.|\[(?:\\.|[^]\\])*]|\n")
+_NOISE = re.compile(r"^.*: line \d+: error parsing glob.*\n|^rg: | \(os error \d+\)", re.MULTILINE)
+_BAD_PATTERN = "regex parse error"
 
 
 class Hit(NamedTuple):
@@ -40,45 +45,52 @@ class Search:
         self.withheld: set[str] = set()
         self._start, self._glob, self._shows, self._env = start, glob, shows, env
         self._matches_glob = _glob_matcher(glob, start) if glob and start.is_dir() else None
-        self._complaints: list[str] = []
+        self._ripgrep = shutil.which("rg")
 
     async def files(self, limit: int) -> list[str]:
         found: list[str] = []
 
-        def take(record: str) -> bool:
-            path = record.rpartition("\n")[2] if not record.startswith("/") else record
-            if path != record:
-                self._complaints.append(record.removesuffix(path))
-            if path and self._wanted(path):
+        def take(path: str) -> bool:
+            if self._wanted(path):
                 found.append(path)
-            return len(found) < limit
+            return len(found) <= limit
 
         await self._run(["--files"], b"\0", take)
-        return found
+        return sorted(found)[:limit]
 
     async def lines(self, pattern: str, ignore_case: bool, context: int, limit: int) -> list[Hit]:
+        if "\0" in pattern or {"\n", r"\n"} & {*_ESCAPE_OR_CLASS.findall(pattern)}:
+            raise ToolError("The pattern is matched within one line; it cannot hold \\n or NUL.")
         hits: list[Hit] = []
+        name_so_far = ""  # of a file with a line break in its name
 
         def take(record: str) -> bool:
-            if not (hit := _HIT.fullmatch(record)):
-                self._complaints.append(record)
-            elif self._wanted(hit[1]):
-                hits.append(Hit(hit[1], int(hit[2]), hit[3] == ":", hit[4].rstrip("\r")))
-            return len(hits) < limit
+            nonlocal name_so_far
+            record = record if record.startswith("/") else name_so_far + record
+            hit = _HIT.fullmatch(record)
+            name_so_far = "" if hit else f"{record}\n"
+            if hit and self._wanted(hit[1]):
+                line = mask(hit[4].rstrip("\r"))  # first, or the cut could show half of a key
+                shown = line[:_MAX_LINE] + " [line cut]" * (len(line) > _MAX_LINE)
+                hits.append(Hit(hit[1], int(hit[2]), hit[3] == ":", shown))
+            return len(hits) <= limit
 
-        options = [*_RG_LINES, "--max-columns-preview", f"--context={context}"]
-        await self._run([*options, *["-i"] * ignore_case, f"--regexp={pattern}"], b"\n", take)
-        if self.caveat.startswith("regex"):
-            raise ToolError(
-                f"The pattern is not valid. Escape ( [ {{ . + * ? with \\.\n{self.caveat}"
-            )
-        return sorted(hits)
+        options = [*_RG_LINES, f"--max-columns={_MAX_LINE * 8}", f"--context={context}"]
+        options += [*["-i"] * ignore_case, f"--regexp={pattern}"]
+        await self._run(options, b"\n", take)
+        if self._ripgrep and self.caveat.startswith(_BAD_PATTERN):
+            self._ripgrep = None  # our own scan also knows look-arounds and back-references
+            await self._run(options, b"\n", take)
+        if self.caveat.startswith(_BAD_PATTERN):
+            advice = "The pattern is not valid. Escape ( [ { . + * ? with \\."
+            raise ToolError(f"{advice}\n{self.caveat}")
+        return sorted(hits)[:limit]
 
     def _wanted(self, path: str) -> bool:
         if self._matches_glob and not self._matches_glob(path):
             return False
-        if shown := self._shows(path):
-            return shown
+        if self._shows(path):
+            return True
         self.withheld.add(path)
         return False
 
@@ -93,36 +105,45 @@ class Search:
                 waiting.cancel()
 
         argv = [*self._program(), *options, "--", str(self._start)]
-        with anyio.move_on_after(_SECONDS) as waiting:
-            process = Process(argv, Path("/"), self._env, on_output)
-            try:
-                await process.wait()
-            finally:
-                await process.stop() if process.exit_code is None else process.close()
-        complaints = "\n".join([*self._complaints[:6], rest.decode(errors="replace")]).strip()
+        with tempfile.TemporaryFile() as errors:
+            with anyio.move_on_after(_SECONDS) as waiting:
+                process = Process(argv, Path("/"), self._env, on_output, errors.fileno())
+                try:
+                    await process.wait()
+                finally:
+                    await process.stop() if process.exit_code is None else process.close()
+            complaints = os.pread(errors.fileno(), 1000, 0).decode(errors="replace")
         if full:
             self.caveat = "There is more. Narrow the pattern, path or glob."
         elif waiting.cancelled_caught:
             self.caveat = f"The search was stopped after {_SECONDS} s. Narrow it."
         else:
-            self.caveat = complaints.removeprefix("rg: ")[:1000]
+            self.caveat = _NOISE.sub("", complaints).strip()
 
     def _program(self) -> list[str]:
-        if ripgrep := shutil.which("rg"):
-            # A type, unlike ripgrep's own --glob, leaves ignore files in force.
-            name = re.fullmatch(r"(?:[^{]*/)?(\*\.[\w.]+)", self._glob or "")
-            only = [f"--type-add=wanted:{name[1]}", "--type=wanted"] if name else []
-            return [ripgrep, *_RG_OPTIONS, *only]
-        # In a process of its own, so that a runaway pattern can be stopped.
-        return [sys.executable, "-P", "-m", "agent_server.workspace.scan"]
+        # Within a repository, a .gitignore above it does not count.
+        folders = (self._start, *self._start.parents)
+        in_git = any(os.path.exists(folder / ".git") for folder in folders)
+        # A type, unlike ripgrep's own --glob, leaves ignore files in force.
+        name = re.fullmatch(r"(?:[^{!]*/)?(\*\.[\w.]+)", self._glob or "")
+        only = [f"--type-add=wanted:{name[1]}", "--type=wanted"] if name else []
+        # The scan has a process of its own, so that a runaway pattern can be stopped.
+        program = [self._ripgrep] if self._ripgrep else module_command(f"{__package__}.scan")
+        return [*program, *_RG_OPTIONS, *["--no-require-git"] * (not in_git), *only]
 
 
 def _glob_matcher(pattern: str, start: Path) -> Callable[[str], bool]:
     from wcmatch import glob
+    from wcmatch._wcparse import PatternLimitException
 
     prefix = os.path.join(start, "")
     flags = (
         glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
     )
-    matcher = glob.compile(pattern.removeprefix(prefix).removeprefix("./"), flags=flags)
+    # A bare name matches at any depth, but not once it was given with its folder.
+    below = pattern.removeprefix(prefix).removeprefix("./")
+    try:
+        matcher = glob.compile(below, flags=flags if below == pattern else flags ^ glob.MATCHBASE)
+    except PatternLimitException:
+        raise ToolError("The braces in the glob stand for too many patterns.") from None
     return lambda path: matcher.match(path.removeprefix(prefix))
