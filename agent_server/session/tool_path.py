@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import anyio
+import anyio.to_thread
 
 from a3s_acp.codec import Json, valid_unicode
 from agent_server.errors import Failure, ToolError
@@ -104,9 +105,7 @@ class Invocation:
     def _validate(self, call: Call, cut: bool) -> None:
         session = self._session
         name, given = decode_call(call["name"], call["arguments"], cut)
-        if name in session.withheld_tools or not (tool := session.toolbox.find(name)):
-            known = (name for name in session.toolbox.names() if name not in session.withheld_tools)
-            raise ToolError(f"There is no tool {name[:100]}. The tools are: {', '.join(known)}.")
+        tool = session.tool_named(name)
         self.call = CallOpened(call["id"], name, name, arguments=for_display(given))
         self._tool, self._arguments = tool, check_arguments(tool, given, session.places)
         self._effects = effects = tool.effects(self._arguments) if tool.effects else None
@@ -126,7 +125,7 @@ class Invocation:
         proposal = change = None
         if self._tool.proposes and verdict.action != "deny":
             proposal = await self._propose(context)
-            change = _store_change(proposal, session.log.blobs)
+            change = await anyio.to_thread.run_sync(_store_change, proposal, session.log.blobs)
         session.record(CallAllowed(self.call.id, await self._authorize(self._effects, change)))
         if not verdict.reads_only:
             session.root.turn.blocked = False
