@@ -26,7 +26,7 @@ def dumps(value: object) -> bytes:
 def loads_fragment(data: bytes | str) -> Any:
     """Parse JSON whose strings may begin or end inside a surrogate pair, as deltas do."""
     try:
-        return from_json(data)
+        return from_json(data, cache_strings="keys")
     except ValueError:
         return json.loads(data)
 

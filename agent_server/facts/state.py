@@ -52,7 +52,6 @@ class State:
         self.totals, self.turn_totals = Totals(), Totals()
         self.context_used = 0
         self.in_turn = False
-        self.images: list[str] = []
         self.unanswered: dict[str, int] = {}  # id: size, of what no model has accepted yet
         self._drafts: list[Draft] = []
         self._unopened: dict[str, str] = {}  # call id: tool name
@@ -79,12 +78,11 @@ class State:
                 self._unfinished.pop(fact.id, None)
                 self._unopened.pop(fact.id, None)
                 self.seen.update(fact.seen)
-                self._await_answer(fact.id, len(fact.output), [i["blob"] for i in fact.images])
+                self.unanswered[fact.id] = len(fact.output)
             case UserMessage():
                 self.in_turn, self.turn_totals = True, Totals()
                 size = sum(len(str(part.get("text", ""))) for part in fact.parts)
-                images = [part["blob"] for part in fact.parts if part["type"] == "image"]
-                self._await_answer(fact.id, size, images)
+                self.unanswered[fact.id] = size
             case TurnEnd():
                 self.in_turn = False
             case Choices():
@@ -114,8 +112,3 @@ class State:
             yield CallOpened(call_id, name, name)
         for call_id, ran in list(self._unfinished.items()):
             yield CallResult(call_id, "interrupted", EFFECTS_UNKNOWN if ran else NEVER_RAN)
-
-    def _await_answer(self, item_id: str, size: int, images: list[str]) -> None:
-        self.unanswered[item_id] = size
-        self.unanswered.update(dict.fromkeys(images, 0))
-        self.images += images

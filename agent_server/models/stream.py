@@ -1,6 +1,7 @@
 """One streamed request to a model."""
 
 import codecs
+import re
 import time
 from collections.abc import AsyncIterator
 from typing import Any
@@ -20,6 +21,8 @@ _MAX_SECONDS = 3600
 # After the reply is whole, the wait for usage and for the end that frees the connection.
 _LINGER_SECONDS = 2
 _DATA_FIELD = (b"data", codecs.BOM_UTF8 + b"data")
+# How nearly every server sends nearly every event, so it skips the general path.
+_LONE_EVENT = re.compile(rb"(?:event: [\w.]+\n)?data: (\{.*\})\n\n").fullmatch
 
 
 async def stream_reply(
@@ -96,6 +99,9 @@ class _Events:
 
     def feed(self, chunk: bytes) -> bool:
         """Whether the chunk completed an event."""
+        if not (self._mid_line or self._data) and (alone := _LONE_EVENT(chunk)):
+            self._reader.feed(loads_fragment(alone[1]))
+            return True
         lines = chunk.splitlines()
         if self._mid_line or not chunk.endswith(b"\n"):
             self._rejoin(chunk, lines)

@@ -29,11 +29,16 @@ class LiveReply:
         self._saved: dict[Channel, int] = {"text": 0, "thought": 0}
         self._save_timer: asyncio.TimerHandle | None = None
 
-    def on_text(self, delta: str) -> None:
-        self._add("text", delta)
+    def on_text(self, delta: str, channel: Channel = "text") -> None:
+        if channel != self._channel:
+            self._show()
+            self._channel = channel
+        if not self._unshown:
+            self._loop.call_soon(self._show)  # runs when the stream next has to wait
+        self._unshown.append("" + delta)  # anything but text fails here, as a bad stream
 
     def on_thought(self, delta: str) -> None:
-        self._add("thought", delta)
+        self.on_text(delta, "thought")
 
     def finish(self) -> tuple[str, str]:
         """The whole text and reasoning."""
@@ -41,14 +46,6 @@ class LiveReply:
         if self._save_timer:
             self._save_timer.cancel()
         return "".join(self._shown["text"]), "".join(self._shown["thought"])
-
-    def _add(self, channel: Channel, delta: str) -> None:
-        if channel != self._channel:
-            self._show()
-            self._channel = channel
-        if not self._unshown:
-            self._loop.call_soon(self._show)  # runs when the stream next has to wait
-        self._unshown.append("" + delta)  # anything but text fails here, as a bad stream
 
     def _show(self) -> None:
         text = self._half_character + "".join(self._unshown)
