@@ -65,6 +65,12 @@ TWO_READS = {
         piece(B[17:], "read", index=1),
     ],
     "one id for all": [piece(A, "read", index=0, id="x"), piece(B, "read", index=1, id="x")],
+    "a new id for each delta": [
+        piece("", "read", index=0, id="u"),
+        piece(A[:5], index=0, id="v"),
+        piece(A[5:], index=0, id="w"),
+        piece(B, "read", index=0, id="x"),
+    ],
     "object arguments": [
         piece(json.loads(A), "read", id="x"),
         piece(json.loads(B), "read", id="y"),
@@ -90,6 +96,34 @@ def test_tool_calls_are_put_together_however_they_are_streamed(world):
         assert ids == [first["tool_call_id"], second["tool_call_id"]], case
         assert all(ids) and ids[0] != ids[1], case
         assert "alpha" in first["content"] and "beta" in second["content"], case
+
+
+def test_different_tools_under_one_id_and_index_are_different_calls(world):
+    events = [piece(A, "read", index=0, id="x"), piece("{}", "ls", index=0, id="x")]
+    assert start(world).do(chat(*events)).statuses == ["completed"] * 2
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        chunk("abort"),
+        {"object": "error", "message": "The engine died", "code": 500},
+        b'error: {"code": 500, "message": "The engine died"}\n\n',
+        b'event: error\ndata: {"message": "The engine died"}\n\n',
+        b"event: error\ndata: The engine died\n\n",
+    ],
+)
+def test_a_reply_that_fails_midway_is_not_taken_for_the_answer(world, trouble):
+    world.model.play([Turn(events=[chunk(content="Half an"), trouble, DONE]), say("Whole.")])
+    done = world.run("exec", "Go")
+    assert (done.returncode, done.stdout) == (0, "Whole.\n")
+    assert "Retrying" in done.stderr
+
+
+@pytest.mark.parametrize("reason", ["max_tokens", "model_length"])
+def test_other_names_for_the_output_limit_get_a_continuation(world, reason):
+    world.model.play([chat(chunk(content="Half an"), finish=reason), say(" answer.")])
+    assert world.run("exec", "Go").stdout == "Half an answer.\n"
 
 
 def test_calls_that_keep_coming_after_a_finish_reason_are_waited_for(world):

@@ -22,11 +22,13 @@ from agent_server.models.dialect import (
 
 _STOPS: dict[str, ReplyStop] = {
     "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
     "model_context_window_exceeded": "length",
     "content_filter": "refusal",
     "sensitive": "refusal",
 }
-_FAILED = ("error", "network_error", "insufficient_system_resource")
+_FAILED = ("error", "abort", "network_error", "insufficient_system_resource")
 
 
 class _PartialCall:
@@ -37,9 +39,11 @@ class _PartialCall:
 
     def ends_before(self, wire_id: str | None, name: str | None) -> bool:
         """Whether a delta with this id and name belongs to another call."""
-        if wire_id and self.id:
-            return wire_id != self.id
-        return bool(name and self.name and not self.id and self._is_complete())
+        if wire_id and self.id and wire_id != self.id:
+            return bool(name) or self._is_complete()  # some servers give each delta a new id
+        return (
+            bool(name and self.name and (not self.id or name != self.name)) and self._is_complete()
+        )
 
     def _is_complete(self) -> bool:
         if not (self.arguments and self.arguments[-1].rstrip().endswith("}")):
@@ -61,7 +65,7 @@ class ChatReader(Reader):
         self._plain_stop: ReplyStop = "end"
 
     def feed(self, event: Json) -> None:
-        if event.get("error"):
+        if event.get("error") or event.get("object") == "error":
             raise StreamError(event)
         for choice in event.get("choices") or ():
             delta = choice.get("delta") or choice.get("message") or {}

@@ -61,11 +61,15 @@ def host_of(model: Model) -> str:
 def from_response(
     model: Model, status: int, headers: Mapping[str, str], body: bytes
 ) -> ProviderError:
+    return _explain(model, status, headers, said_in(body), f"answered {status}")
+
+
+def said_in(body: bytes) -> str:
+    """The words of an error, whether it comes as JSON, HTML or plain text."""
     try:
-        detail = _detail(loads(body))
+        return _detail(loads(body))
     except ValueError:
-        detail = re.sub(r"<[^>]*>", " ", mask(body.decode(errors="replace"))[:4000])
-    return _explain(model, status, headers, detail, f"answered {status}")
+        return re.sub(r"<[^>]*>", " ", mask(body.decode(errors="replace"))[:4000])
 
 
 def from_stream(model: Model, payload: object) -> ProviderError:

@@ -22,7 +22,7 @@ _MAX_SECONDS = 3600
 _LINGER_SECONDS = 2
 _DATA_FIELD = (b"data", codecs.BOM_UTF8 + b"data")
 # How nearly every server sends nearly every event, so it skips the general path.
-_LONE_EVENT = re.compile(rb"(?:event: [\w.]+\n)?data: (\{.*\})\n\n").fullmatch
+_LONE_EVENT = re.compile(rb"(?:event: (?!error\n)[\w.]+\n)?data: (\{.*\})\n\n").fullmatch
 
 
 async def stream_reply(
@@ -95,11 +95,11 @@ class _Events:
         self._reader = reader
         self._unfinished: list[bytes] = []
         self._data: list[bytes] = []
-        self._mid_line = self._after_cr = False
+        self._mid_line = self._after_cr = self._is_error = False
 
     def feed(self, chunk: bytes) -> bool:
         """Whether the chunk completed an event."""
-        if not (self._mid_line or self._data) and (alone := _LONE_EVENT(chunk)):
+        if not (self._mid_line or self._data or self._is_error) and (alone := _LONE_EVENT(chunk)):
             self._reader.feed(loads_fragment(alone[1]))
             return True
         lines = chunk.splitlines()
@@ -111,10 +111,17 @@ class _Events:
                 field, _, value = line.partition(b":")
                 if field in _DATA_FIELD:
                     data.append(value)
+                elif field == b"event":
+                    self._is_error = value.strip() == b"error"
+                elif field == b"error":  # llama.cpp's own field
+                    data.append(value)
+                    self._is_error = True
             elif data:
                 payload = b"\n".join(data).strip()
                 data.clear()
                 completed = True
+                if self._is_error:
+                    raise StreamError(failures.said_in(payload))
                 if payload == b"[DONE]":
                     if reader.model.api == "chat":
                         reader.stop = reader.stop or "end"
