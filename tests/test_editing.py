@@ -301,3 +301,25 @@ def test_a_patch_with_wrong_numbers_applies_where_it_alone_fits(world, agent):
     path = world.write("f", "a\n\nb\nc\n")
     agent.do(patch("f", "@@ -40,9 +40,9 @@\n a\n\n-b\n+x\n"))
     assert path.read_text() == "a\n\nx\nc\n"
+
+
+def test_write_does_not_drop_what_a_read_left_out(world, agent):
+    short, long, wide = "a\nb\n", "line\n" * 2001, "x" * 2001
+    for content, window in (short, {"limit": 1}), (short, {"offset": 1}), (long, {}), (wide, {}):
+        path = world.write("f", content)
+        assert "not read it whole" in results(agent, read("f", **window), write("f", "new\n"))[1]
+        assert path.read_text() == content
+    world.write("f", long)
+    assert results(agent, read("f", limit=3000), write("f", "new\n"))[1] == "Wrote f."
+
+
+def test_a_patch_that_creates_a_file_does_not_double_an_existing_one(world, agent):
+    path = world.write("f", "a\nb\n")
+    assert "this one exists" in agent.result(patch("f", "@@ -0,0 +1,2 @@\n+a\n+B\n"))
+    assert path.read_text() == "a\nb\n"
+
+
+def test_a_long_hunk_is_found_in_a_repetitive_file(world, agent):
+    path = world.write("f", "same\n" * 400_000 + "old\n")
+    agent.do(patch("f", "@@ -1 +1 @@\n" + " same\n" * 20_000 + "-old\n+new\n"))
+    assert path.read_text().endswith("same\nnew\n")

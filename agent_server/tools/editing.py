@@ -44,8 +44,10 @@ async def write(ctx: ToolContext, file_path: Path, content: str) -> Proposal:
     before = await ctx.session.files.snapshot(file_path)
     seen = ctx.session.state.seen.get(str(file_path))
     if before.text and seen != text.digest(before.raw or ""):
-        why = "has changed since you read it" if seen else "exists, and you have not read it"
-        raise ToolError(f"{file_path} {why}. Nothing was written. Read it first.")
+        why = "has changed since you read it" if seen else "exists, and you have not read it whole"
+        raise ToolError(
+            f"{file_path} {why}. Nothing was written. Read it first, in one call, or use edit."
+        )
 
     def work_out() -> Proposal:
         after = text.restore(before.raw, content) if before.raw else content

@@ -51,8 +51,10 @@ async def read(
 
     def show() -> Result:
         whole = snapshot.text.removesuffix("\n").split("\n") if raw else []
-        seen = {str(file_path): text.digest(raw)}
-        return Result(_window(whole[offset:], offset, limit, len(whole)), seen=seen)
+        shown = _window(whole[offset:], offset, limit, len(whole))
+        # Only this lets write replace the file, which would drop whatever was not shown.
+        saw_all = len(whole) <= limit and shown == numbered(whole, 1)
+        return Result(shown, seen={str(file_path): text.digest(raw)} if saw_all else {})
 
     return show() if len(raw) < _WORTH_A_THREAD else await anyio.to_thread.run_sync(show)
 

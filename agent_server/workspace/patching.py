@@ -1,7 +1,8 @@
 """Apply a unified diff to one text. Context must match exactly; line counts need not."""
 
 import re
-from itertools import accumulate, groupby, islice
+from bisect import bisect_left
+from itertools import accumulate, groupby
 
 from agent_server.errors import ToolError
 from agent_server.workspace import text
@@ -32,7 +33,7 @@ def apply_hunks(raw: str, hunks: list[Hunk]) -> str:
     changes: list[text.Splice] = []
     at = 0
     for number, hunk in enumerate(hunks, 1):
-        at = _locate(lines, hunk, at, number)
+        at = _locate(lines, offsets, hunk, at, number)
         for is_context, group in groupby(hunk.lines, lambda line: line[0] == " "):
             run = list(group)
             start, at = at, at + sum(sign != "+" for sign, _ in run)
@@ -69,10 +70,15 @@ def parse_diff(diff: str, has_content: bool) -> list[Hunk]:
             raise ToolError(f"Line {index + 1} of the diff starts with none of space, - and +.")
     if not hunks:
         raise ToolError("The diff has no hunk. Each starts with a line such as @@ -12,3 +12,4 @@.")
+    if has_content and len(hunks) == 1 and hunks[0].start == 0 and not hunks[0].old:
+        raise ToolError(
+            "@@ -0,0 creates a file, but this one exists. To add at its top, give a line of "
+            "context; to replace it, use write."
+        )
     return hunks
 
 
-def _locate(lines: list[str], hunk: Hunk, earliest: int, number: int) -> int:
+def _locate(lines: list[str], offsets: list[int], hunk: Hunk, earliest: int, number: int) -> int:
     old = hunk.old
     size = len(old)
     if not size:
@@ -83,8 +89,12 @@ def _locate(lines: list[str], hunk: Hunk, earliest: int, number: int) -> int:
     stated = (hunk.start or 0) - 1
     if stated >= earliest and lines[stated : stated + size] == old:
         return stated
-    candidates = (at for at in range(earliest, len(lines)) if lines[at] == old[0])
-    found = list(islice((at for at in candidates if lines[at : at + size] == old), 20))
+    # As text, since comparing line by line takes quadratic time in a repetitive file.
+    whole, wanted = ("\n".join(["", *side, ""]) for side in (lines, old))
+    found: list[int] = []
+    while len(found) < 20 and (start := whole.find(wanted, offsets[earliest])) >= 0:
+        found.append(bisect_left(offsets, start))
+        earliest = found[-1] + 1
     if len(found) == 1:
         return found[0]
     if found:
