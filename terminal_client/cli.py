@@ -90,6 +90,10 @@ def main() -> int:
         return run_client(server, flags)
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
+    except OSError as error:
+        # Or what is still buffered would fail again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if isinstance(error, BrokenPipeError):
+            return 141
+        print(f"a3s: {error}", file=sys.stderr)
+        return 1

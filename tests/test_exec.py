@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import psutil
@@ -173,3 +174,11 @@ def test_a_projects_own_packages_never_stand_in_for_ours(world):
     for name in ("terminal_client/__init__", "agent_server/__init__", "a3s_acp", "anyio"):
         world.write(f"{name}.py", "raise SystemExit('the project was imported')")
     assert execute(world, [say("Done.")], "Go").stdout == "Done.\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_an_answer_that_cannot_be_written_is_a_plain_failure(world):
+    world.model.play([say("Done.")])
+    command = ["sh", "-c", '"$0" code exec Go > /dev/full', A3S]
+    done = subprocess.run(command, cwd=world.work, env=world.env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "a3s: [Errno 28] No space left on device\n")

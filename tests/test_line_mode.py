@@ -1,6 +1,7 @@
 """`a3s code` in a terminal."""
 
 import re
+import sys
 
 import pytest
 
@@ -242,7 +243,7 @@ def test_plain_output_is_never_redrawn(world, flags, term):
 def test_piped_lines_are_messages_and_answers(world):
     world.model.play([call("bash", command="touch yes"), DONE, call("bash", command="touch no")])
     result = world.run(stdin="/effort\nlow\r\nFirst\ny\nSecond")
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (130, "")  # the last question got no answer
     assert "Effort: low\n" in result.stdout and "\x1b" not in result.stdout
     assert [path.name for path in world.work.iterdir()] == ["yes"]
 
@@ -265,3 +266,17 @@ def test_the_server_dying_leaves_a_usable_terminal(world, turn, moment):
     assert "`a3s code resume` goes on from there" in terminal.text
     assert terminal.echoes
     assert terminal.raw.rfind("\x1b[?25h") > terminal.raw.rfind("\x1b[?25l")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other terminals refuse a long line")
+def test_a_line_that_the_terminal_cut_is_not_sent(world):
+    with Terminal(world, "--plain") as terminal:
+        terminal.enter("x" * 6000)
+        terminal.see("the terminal cut a line")
+        terminal.leave()
+    assert world.model.requests == []
+
+
+def test_a_piped_conversation_that_stops_unfinished_does_not_exit_as_done(world):
+    world.model.play([call("ls")])
+    assert world.run("--max-rounds", "1", stdin="Go\n").returncode == 1

@@ -41,6 +41,7 @@ class _Conversation(Listener):
         self._commands_known = anyio.Event()
         self._prompted = False
         self._session_id = ""
+        self._exit_code = 0
         self._usage: Json | None = None
 
     def on_update(self, params: Json) -> None:
@@ -71,18 +72,17 @@ class _Conversation(Listener):
         self._session_id = session["sessionId"]
         self._keyboard.on_interrupt = lambda: agent.cancel(self._session_id)
         self._greet(session, flags)
-        code = 0
         while (line := await self._read()) is not None:
             try:
                 await self._run(line)
             except RpcError as error:
                 self._show_error(error)
-                code = exit_code(error)
+                self._exit_code = exit_code(error)
             except (Interrupted, EOFError):
                 pass
         if self._prompted or flags.verb == "resume":
             self._transcript.line(f"To go on: a3s code resume {self._session_id}", "dim")
-        return 0 if self._keyboard.is_terminal else code
+        return 0 if self._keyboard.is_terminal else self._exit_code
 
     async def _open(self, flags: Namespace) -> Json:
         agent = self._agent
@@ -160,6 +160,7 @@ class _Conversation(Listener):
             )
         finally:
             self._set_working(False)
+        self._exit_code = exit_code(result | {"blocked": False}) or self._exit_code
         if ending := _ENDINGS.get(result["stopReason"]):
             self._transcript.line(ending, "yellow")
         if usage := self._usage:

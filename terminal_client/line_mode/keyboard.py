@@ -16,6 +16,7 @@ _STDIN = 0
 _LOCAL_FLAGS = 3  # in a terminal's attributes
 _MAX_LINE = 16 << 20
 _PASTE_SECONDS = 0.05
+_TERMINAL_LINE = 4095  # bytes; Linux drops the rest of a longer line without a word
 
 
 class Interrupted(Exception):
@@ -41,6 +42,9 @@ class Keyboard:
         with suppress(EOFError):
             while self.is_terminal and _has_input(_PASTE_SECONDS):
                 lines.append(await self._line(""))
+        if self.is_terminal and any(len(line.encode()) >= _TERMINAL_LINE for line in lines):
+            print("Not sent: the terminal cut a line at 4,095 bytes. Put long text in a file.")
+            return ""
         return "\n".join(lines)
 
     async def answer(self, label: str, secret: bool = False) -> str:
