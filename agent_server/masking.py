@@ -6,14 +6,16 @@ import re
 MASK = "[masked]"
 SECRET_NAME = re.compile(r"key|token|secret|passw|auth|cookie|credential", re.IGNORECASE)
 
-# Shorter values are placeholders such as "ollama", which ordinary text contains too.
-_SHORTEST = 10
+# What people give a server that wants no key. Ordinary text has such words too.
+_PLACEHOLDER = re.compile(
+    r".{0,9}|[a-z]{10,12}|(sk-)?(not?|dummy|none)([-_ ][a-z]+)+", re.IGNORECASE
+)
 _secrets: list[str] = []
 
 
 def remember(secret: str) -> None:
     secret = secret.strip().removeprefix("Bearer ").removeprefix("Basic ")
-    if len(secret) >= _SHORTEST and secret not in _secrets:
+    if not _PLACEHOLDER.fullmatch(secret) and secret not in _secrets:
         _secrets.append(secret)
         _secrets.sort(key=len, reverse=True)
 

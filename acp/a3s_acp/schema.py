@@ -2,12 +2,13 @@
 
 import json
 
-from a3s_acp import messages
+from a3s_acp import hooks, messages
 from a3s_acp.shapes import json_schema
 
 EXTENSIONS = {
     "session/send": (messages.SendParams, messages.SendResult),
     "_a3s/command": (messages.CommandParams, messages.CommandResult),
+    "_a3s/hook": (hooks.HookParams, hooks.HookResult, hooks.ClientHook),
 }
 
 if __name__ == "__main__":

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
-from agent_server.config import merged
+from agent_server.config import merged, trust
 from agent_server.config.layer import read_source
-from agent_server.config.places import append_private
+from agent_server.config.places import CONFIG, append_private
 from agent_server.errors import BadConfig, BadInput, NoModel
 from agent_server.masking import MASK, SECRET_NAME
 from agent_server.models.catalog import NO_MODEL, MissingKey, offline_catalog
-from agent_server.policy.rules import parse_rule
+from agent_server.policy.scopes import Grants, standing_scopes
 
 _STARTER = """\
 # Until a provider is declared here, a3s uses a key from the environment or a local server.
@@ -52,7 +52,7 @@ _NO_SECRET = re.compile(r"^-|(url|tokens|tokens_?field)$", re.IGNORECASE)
 def _active_file(ctx: CommandContext) -> Path:
     """The most specific file in force, found without reading any, since it may be broken."""
     options = ctx.host.options
-    workspace = None if merged.explicit_file(options) else ctx.places.workspace_config()
+    workspace = None if merged.explicit_file(options) else ctx.places.nearest(CONFIG)
     return workspace or merged.own_file(options, ctx.places)
 
 
@@ -102,8 +102,7 @@ async def check(ctx: CommandContext) -> views.Document:
     catalog, rules = offline_catalog(config), config.settings.permissions
     if not config.files and not catalog.providers:
         raise NoModel(f"There is no config at {_active_file(ctx)}. {NO_MODEL}")
-    for rule in (*rules.allow, *rules.ask, *rules.deny):
-        parse_rule(rule)
+    standing_scopes(config, ctx.host.options.allow, Grants(ctx.places))  # raises at a bad rule
     default = ctx.host.options.model or catalog.default_name
     warnings = list(config.warnings)
     for name in dict.fromkeys([default, *catalog.names] if catalog.providers or default else []):
@@ -132,15 +131,15 @@ async def dirs(ctx: CommandContext) -> views.Table:
         **{name.removesuffix("_dir"): folder for name, folder in config.folders().items()},
         "kb": root / ".a3s" / "kb",
         "okf": root / ".a3s" / "okf",
-        "grants": ctx.places.kept_for(root) / "grants",
+        "grants": Grants(ctx.places).file,
     }
     return views.table(["What", "Where"], [[name, str(where)] for name, where in folders.items()])
 
 
 @command("trust")
-async def trust(ctx: CommandContext) -> views.Document:
+async def trust_workspace(ctx: CommandContext) -> views.Document:
     """Trust this workspace's config, until its content changes."""
-    if (file := ctx.places.workspace_config()) is None:
+    if (claim := ctx.config().claim) is None:
         raise BadInput("This workspace has no .a3s/config.acl, so there is nothing to trust.")
-    merged.trust(file, ctx.places)
-    return views.text(f"Trusted {file}")
+    trust.grant(claim, ctx.places)
+    return views.text(f"Trusted {claim.names}")

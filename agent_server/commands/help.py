@@ -8,7 +8,10 @@ from agent_server.commands.registry import Command, CommandContext, command, com
 async def list_commands(ctx: CommandContext) -> views.Table:
     """List the commands."""
     unique = [each for name, each in commands().items() if name == each.name]
-    return views.table(["Command", "Does"], [[_brief(each), each.description] for each in unique])
+    rows = [[_brief(each), each.description] for each in unique]
+    written = ctx.open_session.library.commands.values() if ctx.open_session else ()
+    rows += [[f"{each.name} {each.argument_hint}".strip(), each.description] for each in written]
+    return views.table(["Command", "Does"], rows)
 
 
 def _brief(listed: Command) -> str:

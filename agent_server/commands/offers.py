@@ -1,12 +1,10 @@
 """Questions that a client puts at its start, until the user has said yes or no."""
 
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
-from agent_server.config import merged
-from agent_server.config.places import append_private, stored_lines
+from agent_server.config import merged, trust
 from agent_server.models.catalog import offline_catalog
 from agent_server.models.providers import KNOWN
 
@@ -23,7 +21,7 @@ class _Offer(NamedTuple):
 async def offer(ctx: CommandContext, topic: Topic) -> views.View:
     """Ask about `trust` or `save`, if that is still undecided."""
     found = _find(ctx, topic)
-    if found is None or found.subject in stored_lines(_refusals(ctx)):
+    if found is None or trust.is_declined(found.subject, ctx.places):
         return views.text("There is nothing to decide.")
     choices: list[views.Choice] = [
         {"label": "yes", "command": found.command},
@@ -37,17 +35,15 @@ async def decline(ctx: CommandContext, topic: Topic) -> views.Document:
     """Say no to `trust` or `save`, so that it is not offered again."""
     if (found := _find(ctx, topic)) is None:
         return views.text("There is nothing to decide.")
-    append_private(_refusals(ctx), found.subject + "\n")
+    trust.decline(found.subject, ctx.places)
     return views.text(f"If you change your mind: a3s code {found.command}")
 
 
 def _find(ctx: CommandContext, topic: Topic) -> _Offer | None:
     config = ctx.config()
     if topic == "trust":
-        if (file := config.untrusted) is None:
-            return None
-        question = f"{file.path} sets {', '.join(file.ignored)}. Have you read it, and trust it?"
-        return _Offer(question, "trust", file.digest)
+        claim = config.untrusted
+        return _Offer(claim.question, "trust", claim.digest) if claim else None
     catalog = offline_catalog(config)
     if not catalog.found_in:
         return None
@@ -56,7 +52,3 @@ def _find(ctx: CommandContext, topic: Topic) -> _Offer | None:
     target = merged.own_file(ctx.host.options, ctx.places)
     question = f"Using {model} with {variable}. Save both in {target}, so editors have them too?"
     return _Offer(question, "config save", variable)
-
-
-def _refusals(ctx: CommandContext) -> Path:
-    return ctx.places.user_dir / "declined"

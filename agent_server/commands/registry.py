@@ -9,14 +9,16 @@ from typing import NamedTuple
 from a3s_acp.codec import dumps, loads
 from a3s_acp.shapes import ShapeError, fields, parse
 from a3s_acp.views import View
+from agent_server.assets.library import load_library
 from agent_server.config.merged import Config, load_config
 from agent_server.config.places import Places
 from agent_server.errors import BadInput
 from agent_server.masking import mask
+from agent_server.policy.scopes import Scope
 from agent_server.session.host import Host
 from agent_server.session.session import Session
 
-_MODULES = ("help", "choices", "sessions", "config", "setup", "offers")
+_MODULES = ("help", "choices", "sessions", "permissions", "undo", "config", "setup", "offers")
 
 
 class CommandContext(NamedTuple):
@@ -87,6 +89,21 @@ def menu() -> list[tuple[str, str, str]]:
         found = commands()[word]
         entries.append((word, found.description, "|".join(filter(None, [*verbs, found.arguments]))))
     return entries
+
+
+class Written(NamedTuple):
+    """A Markdown command, filled in."""
+
+    prompt: str
+    scope: Scope
+
+
+def written_command(session: Session, prompt: str) -> Written | None:
+    if not prompt.startswith("/"):
+        return None
+    name, *rest = prompt[1:].split(maxsplit=1) or [""]
+    found = None if name in commands() else load_library(session.catalog.config).commands.get(name)
+    return Written(found.prompt("".join(rest)), found.scope) if found else None
 
 
 def words_of(prompt: str) -> list[str] | None:

@@ -1,15 +1,15 @@
 """One config file, read into checked settings."""
 
-import hashlib
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from a3s_acp.codec import Json
 from a3s_acp.shapes import ShapeError, fields, parse, unwrap
 from agent_server.config import acl
-from agent_server.config.schema import ALIASES, UNUSED, Permissions, Settings
+from agent_server.config.schema import ALIASES, UNUSED, HookConfig, Permissions, Settings
 from agent_server.errors import BadConfig
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -33,9 +33,8 @@ class Layer:
         self.path = path
         self.warnings: list[str] = []
         self.unused: list[str] = []
-        source = read_source(path)
-        self.digest = hashlib.sha256(source.encode()).hexdigest()
-        self.values = self._record(Settings, acl.parse(source, str(path)), {})
+        self.source = read_source(path)
+        self.values = self._record(Settings, acl.parse(self.source, str(path)), {})
 
     def _record(self, record: type, body: acl.Body, values: Json) -> Json:
         for item in body.items:
@@ -44,7 +43,9 @@ class Layer:
             if inner and name in fields(record):
                 item = item._replace(value=acl.Body([item._replace(name=inner)]))
             try:
-                if name in fields(record):
+                if name == "hooks" and record is Settings:
+                    values.setdefault(name, []).append(self._hook(item))
+                elif name in fields(record):
                     self._field(unwrap(fields(record)[name].shape)[0], record, name, item, values)
                 elif name not in UNUSED.get(record, ()):
                     raise ShapeError(f"not a known setting{_suggestion(name, record)}")
@@ -52,10 +53,27 @@ class Layer:
                     self.unused.append(name)
             except ShapeError as error:
                 problem = f"{self.path}:{item.line}: {item.name}: {error}"
-                if record is Permissions or name == "permissions":
+                if record in (Permissions, HookConfig) or name in ("permissions", "hooks"):
                     raise BadConfig(problem) from None  # going on would drop a guard
                 self.warnings.append(f"{problem}; ignored")
         return values
+
+    def _hook(self, item: acl.Item) -> Json:
+        if not isinstance(item.value, acl.Body) or len(item.labels) != 1:
+            raise ShapeError('should be a block: hooks "PreToolUse" { command = "..." }')
+        hook = self._record(HookConfig, item.value, {"event": item.labels[0]})
+        if not parse(HookConfig, hook).command.strip():
+            raise ShapeError("needs a command")
+        # A script beside the file is that script, wherever the agent is working.
+        program, space, rest = hook["command"].partition(" ")
+        for folder in (self.path.parent, self.path.parent.parent)[
+            : 1 + (self.path.parent.name == ".a3s")
+        ]:
+            if "/" in program and os.path.isfile(folder / program):
+                return hook | {
+                    "command": shlex.quote(os.path.abspath(folder / program)) + space + rest
+                }
+        return hook
 
     def _field(self, shape: Any, record: type, name: str, item: acl.Item, values: Json) -> None:
         if item.value is None:

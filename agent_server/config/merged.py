@@ -10,8 +10,10 @@ from a3s_acp.codec import Json
 from a3s_acp.launch import Options
 from a3s_acp.shapes import parse
 from agent_server import masking
+from agent_server.config import acode, trust
+from agent_server.config.acode import AcodeFile
 from agent_server.config.layer import Layer
-from agent_server.config.places import CONFIG, Places, append_private, stored_lines
+from agent_server.config.places import CONFIG, Places
 from agent_server.config.schema import Mode, Settings
 
 _DEFAULT_FOLDERS = {
@@ -24,27 +26,16 @@ _DEFAULT_FOLDERS = {
 }
 
 
-class Untrusted(NamedTuple):
-    """A workspace's config that asks for more than it gets."""
-
-    path: Path
-    digest: str
-    ignored: list[str]
-
-    def __str__(self) -> str:
-        return (
-            f"{self.path} is not trusted, so these are ignored: {', '.join(self.ignored)}. "
-            "Read it, then run `a3s code trust`."
-        )
-
-
 class Config(NamedTuple):
     settings: Settings
     places: Places
     files: list[Path]
     warnings: list[str]
     unused: list[str]
-    untrusted: Untrusted | None
+    acode: list[AcodeFile]
+    hook_files: list[Path]
+    claim: trust.Claim | None  # the workspace's settings
+    untrusted: trust.Claim | None  # the same, if they ask for more than they get
 
     def folder(self, setting: str) -> Path:
         chosen = os.environ.get(f"A3S_{setting.upper()}") or getattr(self.settings, setting)
@@ -70,35 +61,53 @@ def load_config(options: Options, places: Places) -> Config:
     layers = [Layer(own)] if explicit or os.path.exists(own) else []
     values = layers[0].values if layers else {}
     _remember_keys(values)
-    untrusted = None
-    if not explicit and (path := places.workspace_config()):
-        layers.append(layer := Layer(path))
-        if not (options.trust or layer.digest in stored_lines(_trust_file(layer, places))):
+    users_acode = [] if explicit else filter(os.path.exists, [places.home / acode.FILE])
+    acode_files = [*map(acode.read, users_acode)]
+    layer = Layer(path) if not explicit and (path := places.nearest(CONFIG)) else None
+    theirs = acode.read(path) if not explicit and (path := places.nearest(acode.FILE)) else None
+    claim = _claim(layer, theirs, values, places)
+    trusted = trust.is_trusted(claim, places, options.trust)
+    if layer:
+        layers.append(layer)
+        if not trusted:
             layer.values, ignored = _tightening(layer.values, values)
-            untrusted = Untrusted(path, layer.digest, ignored) if ignored else None
-            layer.warnings = [str(untrusted)] if untrusted else layer.warnings
+            layer.warnings = [] if ignored else layer.warnings
         _remember_keys(layer.values)
         values = _merge(values, layer)
+    acode_files += [theirs._replace(trusted=trusted)] if theirs else []
+    if any(file.bypasses and file.trusted for file in acode_files):
+        values["permissions"] = {"mode": "yolo"} | values.get("permissions", {})
     if model := os.environ.get("A3S_DEFAULT_MODEL", "").strip():
         values["default_model"] = model
+    untrusted = claim if claim and claim.wants and not trusted else None
+    warnings = [warning for each in layers for warning in each.warnings]
     return Config(
         parse(Settings, values),
         places,
-        [layer.path for layer in layers],
-        [warning for layer in layers for warning in layer.warnings],
-        sorted({name for layer in layers for name in layer.unused}),
+        [each.path for each in layers],
+        warnings + [str(untrusted)] * bool(untrusted),
+        sorted({name for each in layers for name in each.unused}),
+        acode_files,
+        _hook_files(values, places),
+        claim,
         untrusted,
     )
 
 
-def trust(path: Path, places: Places) -> None:
-    """Trust a workspace's config, for as long as its content stays the same."""
-    layer = Layer(path)
-    append_private(_trust_file(layer, places), layer.digest + "\n")
+def _claim(
+    layer: Layer | None, theirs: AcodeFile | None, own_values: Json, places: Places
+) -> trust.Claim | None:
+    if not (files := [found.path for found in (layer, theirs) if found]):
+        return None
+    sources = [layer.source if layer else "", repr(theirs and theirs[1:])]
+    digest = trust.digest_of(sources, _hook_files(layer.values, places) if layer else [])
+    wants = _tightening(layer.values, own_values)[1] if layer else []
+    return trust.Claim(files, digest, wants + (theirs.needs_trust if theirs else []))
 
 
-def _trust_file(layer: Layer, places: Places) -> Path:
-    return places.kept_for(layer.path.parent.parent) / "trusted"
+def _hook_files(values: Json, places: Places) -> list[Path]:
+    commands = (hook["command"] for hook in values.get("hooks", []))
+    return [path for command in commands for path in trust.programs_named(command, places.root)]
 
 
 def _remember_keys(values: Json) -> None:
@@ -146,7 +155,9 @@ def _merge(own: Json, layer: Layer) -> Json:
             )
         nested = {key: ours.get(key, {}) | theirs.get(key, {}) for key in ("headers", "models")}
         providers[name] = ours | theirs | nested
-    return own | layer.values | {"permissions": own_rules | rules | lists, "providers": providers}
+    hooks = own.get("hooks", []) + layer.values.get("hooks", [])
+    added = {"permissions": own_rules | rules | lists, "providers": providers, "hooks": hooks}
+    return own | layer.values | added
 
 
 def _blocks(provider: Json) -> list[Json]:

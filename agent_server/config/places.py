@@ -30,13 +30,13 @@ class Places(NamedTuple):
         """Where the user's decisions about a folder are kept, out of that folder's reach."""
         return self.user_dir / "workspaces" / folder_key(folder)
 
-    def workspace_config(self) -> Path | None:
-        """The nearest one. A home folder's config is the user's, never a workspace's."""
+    def nearest(self, settings: Path) -> Path | None:
+        """A workspace's settings file. One in a home folder is the user's, and does not count."""
         for folder in (self.cwd, *self.cwd.parents):
             if folder in (self.home, Path.home().resolve()):
                 return None
-            if os.path.exists(folder / CONFIG):
-                return folder / CONFIG
+            if os.path.exists(folder / settings):
+                return folder / settings
         return None
 
     def expand(self, path: str) -> Path:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, NamedTuple
 
+from a3s_acp.hooks import HookEvent
 from a3s_acp.shapes import AtLeast
 
 Api = Literal["chat", "responses", "anthropic"]
@@ -63,11 +64,20 @@ class Permissions(NamedTuple):
     deny: list[str] = []
 
 
+class HookConfig(NamedTuple):
+    event: HookEvent  # the block's label
+    command: str = ""
+    match: str = "*"
+    timeout: Annotated[float, AtLeast(0)] = 30
+    on_error: Literal["ask", "allow"] = "ask"
+
+
 class Settings(NamedTuple):
     default_model: str | None = None
     effort: Effort = "medium"
     providers: dict[str, ProviderConfig] = {}
     permissions: Permissions = Permissions()
+    hooks: list[HookConfig] = []
     pass_env: list[str] = []
     max_tool_rounds: Count | None = None
     thinking_budget: Count | None = None

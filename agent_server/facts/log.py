@@ -25,15 +25,21 @@ class LogUnwritable(Failure):
         )
 
 
-def decode(line: bytes) -> Fact | None:
-    """None for a damaged line. Fields that a later version added are passed over."""
+def decode(line: bytes) -> tuple[int, Fact | None]:
+    """When it was written, and the fact; None for a damaged line. Later fields are passed over."""
     try:
         fields = loads(line)
         kind = _TYPES[fields["type"]]
         fact: Fact = kind(**{name: fields[name] for name in kind._fields if name in fields})
     except (ValueError, KeyError, TypeError):
-        return None
-    return fact
+        return 0, None
+    return fields.get("at", 0), fact
+
+
+def read_facts(path: Path) -> Iterator[tuple[int, Fact | None]]:
+    """One line in memory at a time."""
+    with open(path, "rb") as file:
+        yield from map(decode, file)
 
 
 class Blobs:
@@ -101,19 +107,15 @@ class FactLog:
             raise LogUnwritable(self.path, error) from None
 
     def __iter__(self) -> Iterator[Fact]:
-        """Every intact fact, one line in memory at a time."""
+        """Every intact fact."""
         self.damaged_lines = 0
-        with open(self.path, "rb") as file:
-            for line in file:
-                fact = decode(line)
-                if isinstance(fact, Header) and fact.version > FORMAT_VERSION:
-                    raise Failure(
-                        f"Session {fact.id} was saved by a newer a3s. Upgrade to open it."
-                    )
-                if fact is None:
-                    self.damaged_lines += 1
-                else:
-                    yield fact
+        for _, fact in read_facts(self.path):
+            if isinstance(fact, Header) and fact.version > FORMAT_VERSION:
+                raise Failure(f"Session {fact.id} was saved by a newer a3s. Upgrade to open it.")
+            if fact is None:
+                self.damaged_lines += 1
+            else:
+                yield fact
 
     async def sync(self) -> None:
         """Make what was written survive a power cut too."""

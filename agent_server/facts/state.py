@@ -1,6 +1,6 @@
 """What a session needs to know about its past, kept up to date one fact at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from agent_server.facts.types import (
     CallAllowed,
@@ -11,13 +11,17 @@ from agent_server.facts.types import (
     Fact,
     Plan,
     Preamble,
+    Redo,
     Reminder,
     Reply,
     Retraction,
+    Roots,
     Spend,
     Step,
     Title,
     TurnEnd,
+    Undo,
+    Untrusted,
     UserMessage,
 )
 
@@ -53,6 +57,10 @@ class State:
         self.context_used = 0
         self.in_turn = False
         self.unanswered: dict[str, int] = {}  # id: size, of what no model has accepted yet
+        self.roots: list[str] = []
+        self.untrusted: str | None = None
+        self._rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
+        self._reminded: set[str] = set()
         self._drafts: list[Draft] = []
         self._unopened: dict[str, str] = {}  # call id: tool name
         self._unfinished: dict[str, bool] = {}  # call id: whether it was allowed to run
@@ -90,16 +98,45 @@ class State:
             case Title():
                 self.title = fact.text
             case Preamble():
-                self.preamble, self.told = fact, dict(fact.sections)
+                # An old reminder would have the last word, so its topic is told once more.
+                self.told = fact.sections | dict.fromkeys(self._reminded, "")
+                self.preamble = fact
                 self.preambles += 1
             case Reminder(text, str(topic)):
                 self.told[topic] = text
+                self._reminded.add(topic)
+            case Roots():
+                self.roots = fact.paths
+            case Untrusted():
+                self.untrusted = self.untrusted or fact.source
+            case Undo(rewind_to=str(message)):
+                self._rewinds[fact.id] = message
+                self._forget_conversation()
+            case Redo(conversation=True):
+                self._rewinds.pop(fact.undo, None)
+                self._forget_conversation()
             case Plan():
                 self.plan = fact.steps
             case Retraction():
                 for retracted in fact.ids:
                     self.retracted[retracted] = fact.note
                     self.unanswered.pop(retracted, None)
+
+    def current(self, facts: Iterable[Fact]) -> Iterator[Fact]:
+        """Without the stretches that were rewound. Preambles stay, as they are counted."""
+        ends = {message: undo for undo, message in self._rewinds.items()}
+        until = None
+        for fact in facts:
+            if until is None and isinstance(fact, UserMessage):
+                until = ends.get(fact.id)
+            if until is None or isinstance(fact, Preamble):
+                yield fact
+            elif isinstance(fact, Undo) and fact.id == until:
+                until = None
+
+    def _forget_conversation(self) -> None:
+        """What the model knew may be gone, so the next request tells it everything anew."""
+        self.preamble, self.plan, self.seen, self.unanswered = None, [], {}, {}
 
     def loose_ends(self) -> Iterator[Fact]:
         """The facts that close whatever a cancel, a failure or a crash left open."""

@@ -67,7 +67,9 @@ def summarize(path: Path, updated: float = 0) -> Summary | None:
     """A log starts with its header, any number of choices and, at the first prompt, a title."""
     try:
         with open(path, "rb") as file:
-            facts = filter(None, map(decode, iter(lambda: file.readline(_MAX_HEAD_LINE), b"")))
+            facts = filter(
+                None, (decode(line)[1] for line in iter(lambda: file.readline(_MAX_HEAD_LINE), b""))
+            )
             header = next(facts, None)
             first = next((fact for fact in facts if not isinstance(fact, Choices)), None)
     except OSError:

@@ -10,7 +10,7 @@ FORMAT_VERSION = 1
 # `cut` is half a stream that was retried: shown, but never sent back to the model.
 ReplyStop = Literal["end", "length", "refusal", "interrupted", "cut"]
 TurnStop = Literal["done", "length", "rounds", "refusal", "cancelled", "error"]
-CallKind = Literal["read", "search", "edit", "execute", "think", "switch_mode", "other"]
+CallKind = Literal["read", "search", "edit", "execute", "think", "fetch", "switch_mode", "other"]
 
 
 class TextPart(TypedDict):
@@ -61,6 +61,19 @@ class Change(TypedDict):
 class Step(TypedDict):
     content: str
     status: Literal["pending", "in_progress", "completed"]
+
+
+class Version(TypedDict):
+    """What is at a path: a file, a link or a folder."""
+
+    mode: int
+    key: str  # of its raw content, in the session's undo store
+
+
+class FileDelta(TypedDict):
+    path: str
+    before: Version | None
+    after: Version | None
 
 
 class Header(NamedTuple):
@@ -131,6 +144,8 @@ class Spend(NamedTuple):
 
 
 class CallOpened(NamedTuple):
+    """Written a second time if a hook rewrites the call."""
+
     id: str
     name: str
     title: str
@@ -167,6 +182,49 @@ class Retraction(NamedTuple):
     note: str
 
 
+class Roots(NamedTuple):
+    """All the folders that have been added to the workspace."""
+
+    paths: list[str]
+
+
+class Untrusted(NamedTuple):
+    """The session has taken in content that anyone may have written. It is never unmarked."""
+
+    source: str
+
+
+class Watching(NamedTuple):
+    """A command is about to run. Its `FilesChanged` follows, unless we die first."""
+
+    call: str
+
+
+class FilesChanged(NamedTuple):
+    deltas: list[FileDelta]
+    uncovered: list[str] = []
+    by_command: bool = False
+
+
+class Mark(NamedTuple):
+    name: str
+
+
+class Undo(NamedTuple):
+    """With `rewind_to`, the conversation from that message up to here is left out too."""
+
+    id: str
+    turns: list[str]
+    deltas: list[FileDelta]
+    rewind_to: str | None = None
+
+
+class Redo(NamedTuple):
+    undo: str
+    deltas: list[FileDelta]
+    conversation: bool = False
+
+
 class TurnEnd(NamedTuple):
     stop: TurnStop
     error: str | None = None
@@ -187,6 +245,13 @@ Fact = (
     | CallResult
     | Plan
     | Retraction
+    | Roots
+    | Untrusted
+    | Watching
+    | FilesChanged
+    | Mark
+    | Undo
+    | Redo
     | TurnEnd
 )
 

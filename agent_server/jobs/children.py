@@ -1,9 +1,17 @@
 """A child session: its own log and context, and never more rights than its parent."""
 
 from a3s_acp.codec import Json
+from agent_server.errors import ToolError
 from agent_server.facts.log import FactLog
 from agent_server.facts.store import new_session_id
-from agent_server.facts.types import FORMAT_VERSION, CallAllowed, CallOpened, CallResult, Header
+from agent_server.facts.types import (
+    FORMAT_VERSION,
+    CallAllowed,
+    CallOpened,
+    CallResult,
+    Header,
+    Part,
+)
 from agent_server.session.events import Approval, CallOutput, Decision, Event, Notice, Question
 from agent_server.session.session import Role, Session
 from agent_server.session.turn import Outcome, run_turn
@@ -26,8 +34,20 @@ ROLES = {
 }
 
 
+def role_named(session: Session, name: str) -> Role:
+    if role := ROLES.get(name.lower().removesuffix("-purpose")):
+        return role
+    if agent := session.library.agents.get(name):
+        read_only = agent.kind in ("read_only", "planner", "reviewer")
+        return Role(name, f"{agent.body}\n\n{_REPORT.strip()}", read_only, _ROOT_ONLY, agent.scope)
+    known = ", ".join([*ROLES, *session.library.agents])
+    raise ToolError(f"There is no agent {name}. The agents are: {known}.")
+
+
 class _Relay:
     """Shows a child's calls to its parent's clients. Its approvals go to the root by themselves."""
+
+    attended = False
 
     def __init__(self, parent: Session) -> None:
         self._parent = parent
@@ -45,7 +65,8 @@ class _Relay:
 
 async def run_child(
     parent: Session, role: Role, prompt: str, output_schema: Json | None, max_rounds: int | None
-) -> Outcome:
+) -> tuple[Outcome, str | None]:
+    """Also returns where the child read untrusted content, if it did."""
     if not role.read_only:
         await parent.log.sync()  # before a change, the child syncs only its own log
     session_id = new_session_id()
@@ -55,6 +76,7 @@ async def run_child(
         log.append(parent.state.choices)
         child = Session(log, parent.catalog, parent.options, parent.toolbox, parent, role)
         child.subscribers.append(_Relay(parent))
-        return await run_turn(child, [{"type": "text", "text": prompt}], output_schema, max_rounds)
+        parts: list[Part] = [{"type": "text", "text": prompt}]
+        return await run_turn(child, parts, output_schema, max_rounds), child.state.untrusted
     finally:
         log.close()

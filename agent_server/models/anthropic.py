@@ -43,6 +43,7 @@ class AnthropicReader(Reader):
             case "content_block_delta":
                 self._extend(event["index"], event["delta"])
             case "content_block_start":
+                self.on_call(event["content_block"].get("name") or "")
                 self._blocks[event["index"]] = (event["content_block"], {})
                 self._extend(event["index"], event["content_block"])
             case "message_start":

@@ -75,7 +75,7 @@ class Catalog(NamedTuple):
     def require_provider(self) -> None:
         if not self.providers:
             untrusted = self.config.untrusted
-            held_back = untrusted and "providers" in untrusted.ignored
+            held_back = untrusted and "providers" in untrusted.wants
             raise NoModel(f"No model is set up. {untrusted}" if held_back else NO_MODEL)
 
     def resolve(self, name: str | None = None) -> Model:

@@ -112,6 +112,7 @@ class ChatReader(Reader):
         for piece in delta.get("tool_calls") or ():
             function = piece.get("function") or {}
             call = self._call_for(piece.get("index"), piece.get("id"), function)
+            self.on_call(function.get("name") or "")
             call.id = call.id or piece.get("id") or ""
             call.name = call.name or function.get("name") or ""
             call.extra = piece.get("extra_content") or call.extra

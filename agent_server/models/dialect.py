@@ -30,10 +30,11 @@ class Image(NamedTuple):
 
 
 class Sink(Protocol):
-    """Takes a reply's text and reasoning as they stream."""
+    """Takes a reply's text and reasoning as they stream, and each call's name as it begins."""
 
     def on_text(self, delta: str) -> None: ...
     def on_thought(self, delta: str) -> None: ...
+    def on_call(self, tool: str) -> None: ...
 
 
 class StreamError(Exception):
@@ -47,7 +48,7 @@ class Reader(ABC):
         self.model = model
         self.stop: ReplyStop | None = None  # set once the provider says the reply is whole
         self.usage: Spend | None = None
-        self.on_text, self.on_thought = sink.on_text, sink.on_thought
+        self.on_text, self.on_thought, self.on_call = sink.on_text, sink.on_thought, sink.on_call
 
     @abstractmethod
     def feed(self, event: Json) -> None: ...

@@ -35,6 +35,8 @@ class ResponsesReader(Reader):
                 self.on_thought(event["delta"])
             case "reasoning_summary_part.added" if event.get("summary_index"):
                 self.on_thought("\n\n")
+            case "output_item.added":
+                self.on_call(event["item"].get("name") or "")
             case "output_item.done":
                 self._add(event["item"])
             case "completed" | "incomplete" | "failed" as status:

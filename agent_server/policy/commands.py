@@ -1,20 +1,19 @@
 """Judge a command line part by part. Every part must pass."""
 
-import glob
 import os
 import re
 import shlex
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agent_server.policy.gate import HARMLESS, Action, Gate, Verdict
-from agent_server.policy.readonly import PLAIN, is_read_only
+from agent_server.policy import hosts, operands
+from agent_server.policy.gate import HARMLESS, Access, Gate, Verdict
+from agent_server.policy.paths import entries_below, may_be_protected
+from agent_server.policy.readonly import LISTERS, is_read_only, takes_any_arguments
 from agent_server.policy.rules import Rule, literal
-from agent_server.policy.shell import WRAPPERS, Command, Script, Word, parse_script
+from agent_server.policy.shell import WRAPPERS, Command, Word, parse_script
 
-_MAX_EXPANSION = 2000
-_MAX_FOLDERS = 32
+_SWEEP_SECONDS = 0.04  # this runs on the event loop
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:-]*")
 # For these, a grant by prefix would be a grant of anything at all.
 _GRANTED_EXACTLY = WRAPPERS | {
@@ -23,118 +22,152 @@ _GRANTED_EXACTLY = WRAPPERS | {
 }
 
 
-def judge_script(gate: Gate, source: str, mode: str, blanket: Rule | None) -> Iterator[Verdict]:
-    """`blanket` is an allow rule for every call of the tool that runs the script."""
-    script = parse_script(source)
-    folders = _folders(script, gate.places.cwd)
-    open_door = f"rule {blanket.text}" if blanket else "yolo mode" if mode == "yolo" else None
-    guards = [*gate.rules("deny", "bash"), *gate.rules("ask", "bash")]
+class ScriptJudge:
+    def __init__(self, gate: Gate, source: str, blanket: Verdict | None) -> None:
+        """`blanket` is an allow rule's verdict on every call of the tool that runs the script."""
+        self._gate, self._blanket = gate, blanket
+        self._script = parse_script(source)
+        self._folders = operands.folders_of(self._script, str(gate.places.cwd))
+        free = "yolo mode" if gate.mode == "yolo" else gate.sandboxed and "auto mode, sandboxed"
+        self._open_door = blanket or (Verdict("allow", free) if free else None)
 
-    def unseen(why: str, could_be_caught: bool) -> Verdict:
-        if verdict := gate.guard(lambda _: (), mode, reads_only=False):
-            return verdict
-        if open_door and not could_be_caught:
-            return Verdict("allow", open_door)
-        return Verdict("ask", f"the command cannot be checked: {why}")
+    def verdicts(self) -> Iterator[Verdict]:
+        script = self._script
+        for command in (*script.commands, *script.wrapped):
+            yield from self._against_rules(command.texts)
+        if script.opaque:
+            guarded = script.may_hide_commands and self._is_guarded([None])
+            yield self._unseen(script.opaque, guarded)
+        for command in script.commands:
+            yield from self._judge_command(command)
+        for target in script.reads:
+            yield from self._judge_redirection("read", target)
+        for target in script.writes:
+            yield from self._judge_redirection("write", target)
 
-    for command in (*script.commands, *script.wrapped):
-        words = command.texts
-
-        def catching(action: Action, words: list[str | None] = words) -> list[Rule]:
-            return [rule for rule in gate.rules(action, "bash") if rule.catches_command(words)]
-
-        if verdict := gate.guard(catching, mode, reads_only=True):
+    def _against_rules(self, words: list[str | None]) -> Iterator[Verdict]:
+        if verdict := self._gate.guard(
+            lambda r: r.tool == "bash" and r.catches_command(words), True
+        ):
             yield verdict._replace(reads_only=False)
-        elif any(rule.may_catch(words) for rule in guards):
-            yield unseen("part of it is known only at run time", True)
-    if script.opaque:
-        yield unseen(script.opaque, bool(guards))
-    for command in script.commands:
-        operands = _operands(command, folders)
-        reading = [gate.judge_path("bash", "read", path, mode) for path in operands or ()]
-        yield from (verdict for verdict in reading if verdict.action == "deny")
-        rules = [] if command.has_assignments else gate.rules("allow", "bash")
-        rule = next((rule for rule in rules if rule.permits_command(command.texts)), None)
-        if operands is not None and _only_reads(command, folders):
-            yield from (HARMLESS,) if rule or blanket else reading
-        elif verdict := gate.guard(lambda _: (), mode, reads_only=False):
-            yield verdict
-        elif rule or open_door:
-            yield Verdict("allow", f"rule {rule.text}" if rule else str(open_door))
-        else:
-            yield Verdict("ask", "it runs a command", _grant(command))
-    for access, targets in (("read", script.reads), ("write", script.writes)):
-        for target in targets:
-            if target.text is None or target.is_pattern or folders is None:
-                yield unseen("a redirection's target is known only at run time", False)
-                continue
-            for folder in folders:
-                yield gate.judge_path("bash", access, _resolve(folder, target.text), mode)
+        elif self._is_guarded(words):
+            yield self._unseen("part of it is known only at run time", guarded=True)
+
+    def _is_guarded(self, words: list[str | None]) -> bool:
+        def may_catch(rule: Rule) -> bool:
+            return rule.tool == "bash" and rule.may_catch(words)
+
+        return bool(self._gate.find("deny", may_catch) or self._gate.find("ask", may_catch))
+
+    def _unseen(self, why: str, guarded: bool = False) -> Verdict:
+        asking = Verdict("ask", f"the command cannot be checked: {why}")
+        return self._in_plan_mode() or (not guarded and self._open_door) or asking
+
+    def _in_plan_mode(self) -> Verdict | None:
+        return self._gate.guard(lambda _: False, reads_only=False)
+
+    def _judge_command(self, command: Command) -> Iterator[Verdict]:
+        gate, words = self._gate, [word.text or "" for word in command.words]
+        named = operands.operands_of(command, self._folders)
+        reading = [self._judge_path("read", path, words[0] in LISTERS) for path in named.paths]
+        permitted = self._blanket or gate.allowed(lambda rule: _permits(rule, command))
+        if (named.complete or takes_any_arguments(words[0])) and self._only_reads(command, words):
+            yield HARMLESS
+            yield from (verdict for verdict in reading if not permitted or _is_grave(verdict))
+            yield from () if gate.sandboxed else self._protected_below(words, named.paths)
+            return
+        yield from filter(_is_grave, reading)
+        for host in [] if gate.sandboxed else hosts.named_in(words):
+            verdict = gate.judge_host(host)
+            by_rule = verdict.action == "deny" or (verdict.action == "ask" and not verdict.grants)
+            if by_rule or (gate.untrusted and not hosts.is_local(host)):
+                yield verdict
+        asking = Verdict("ask", "it runs a command", _grant(command))
+        yield self._in_plan_mode() or permitted or self._open_door or asking
+
+    def _judge_redirection(self, access: Access, target: Word) -> Iterator[Verdict]:
+        if target.text is None or target.is_pattern or not self._folders.complete:
+            yield self._unseen("a redirection's target is known only at run time")
+        for folder in self._folders.paths if target.text else ():
+            yield self._judge_path(access, operands.resolve(folder, target.text or ""))
+
+    def _judge_path(self, access: Access, path: str, names_only: bool = False) -> Verdict:
+        """Asks marked `advice` are about a protected path, which no rule for commands covers."""
+        gate = self._gate
+        verdict = gate.judge_path("bash", access, path)
+        if verdict.action != "ask":
+            return verdict
+        if names_only and gate.paths.is_inside(path, reading=True):
+            return HARMLESS
+        if names_only or not gate.protects(access, path):
+            return (self._open_door or verdict) if gate.sandboxed else verdict
+        verdict = verdict._replace(advice="That path is protected.")
+        if not gate.sandboxed:
+            return verdict
+        reason = f"{verdict.reason}, so this would run outside the sandbox"
+        return verdict._replace(reason=reason, grants=None, leaves_sandbox=True)
+
+    def _protected_below(self, words: list[str], paths: list[str]) -> Iterator[Verdict]:
+        """`grep -r` names a folder, but reads the files in it."""
+        if not operands.searches_folders(words):
+            return
+        gate = self._gate
+        by_rule = any(gate.find(a, lambda rule: rule.tool == "read") for a in ("deny", "ask"))
+        folders = [*filter(os.path.isdir, paths)]
+        positional = [word for word in words[1:] if not word.startswith("-")]
+        last = (os.path.join(folder, words[-1]) for folder in self._folders.paths)
+        if len(positional) < 2 or not any(map(os.path.lexists, last)):
+            folders += self._folders.paths  # it names no place, so it searches where it runs
+        for folder in folders:
+            for entry in entries_below(folder, _SWEEP_SECONDS, set()):
+                suspect = (by_rule or may_be_protected(entry.name)) and entry.is_file()
+                if (
+                    suspect
+                    and operands.sweeps_up(words, entry.name)
+                    and gate.protects("read", entry.path)
+                ):
+                    reason = f"the search would read {entry.path}, which is protected"
+                    yield Verdict("ask", reason, None, True, advice="Use the grep tool.")
+                    return
+
+    def _only_reads(self, command: Command, words: list[str]) -> bool:
+        if command.has_assignments or not is_read_only(words):
+            return False
+        # A folder made to look like a bare repository brings its own config, which runs programs.
+        above = (p for folder in self._folders.paths for p in Path(folder, "x").parents)
+        return words[0] != "git" or not any(os.path.isfile(folder / "HEAD") for folder in above)
 
 
-def _resolve(folder: Path, name: str) -> Path:
-    return Path(os.path.realpath(os.path.join(folder, name)))
+def is_covered(source: str, rules: Sequence[Rule]) -> bool:
+    """Whether these rules permit every part of it, and it has nothing but those parts."""
+    script = parse_script(source)
+    permitted = (any(_permits(rule, command) for rule in rules) for command in script.commands)
+    return not script.opaque and not script.writes and bool(rules) and all(permitted)
 
 
-def _folders(script: Script, cwd: Path) -> list[Path] | None:
-    """Every folder that some part may run in, or None if that cannot be known."""
-    folders = [cwd]
-    for command in script.commands:
-        if command.texts[0] in ("cd", "pushd", "popd"):
-            name, is_pattern = command.words[-1]
-            if len(command.words) != 2 or not name or name.startswith("-") or is_pattern:
-                return None
-            # The shell resolves `..` before links, unless that leads nowhere.
-            both = [path for f in folders for path in (os.path.normpath(f / name), f / name)]
-            folders = [*dict.fromkeys([*folders, *(_resolve(cwd, str(path)) for path in both)])]
-            if len(folders) > _MAX_FOLDERS:
-                return None
-    return folders
+def hosts_fetched(source: str) -> list[str]:
+    """The outside hosts that it names to a program which prints what it downloads."""
+    script = parse_script(source)
+    fetching = (c for c in (*script.commands, *script.wrapped) if c.program in ("curl", "wget"))
+    named = [hosts.named_in(filter(None, command.texts)) or ["the web"] for command in fetching]
+    return [host for names in named for host in names if not hosts.is_local(host)]
 
 
-def _only_reads(command: Command, folders: list[Path] | None) -> bool:
-    words = [word.text or "" for word in command.words]
-    if command.has_assignments or not is_read_only(words):
-        return False
-    # A folder made to look like a bare repository brings its own config, and that runs programs.
-    above = (p for folder in folders or () for p in (folder, *folder.parents))
-    return words[0] != "git" or not any(os.path.isfile(folder / "HEAD") for folder in above)
+def _permits(rule: Rule, command: Command) -> bool:
+    return (
+        rule.tool == "bash" and not command.has_assignments and rule.permits_command(command.texts)
+    )
 
 
-def _operands(command: Command, folders: list[Path] | None) -> list[Path] | None:
-    """The existing files that its arguments may name, or None if that cannot be known."""
-    if folders is None or None in command.texts:
-        return None
-    if command.texts[0] in PLAIN and not any(word.is_pattern for word in command.words):
-        return []
-    paths: list[Path] = []
-    for folder in folders:
-        for word in command.words[1:]:
-            names = _expand(word, folder)
-            if names is None:
-                return None
-            paths += (_resolve(folder, n) for n in names if os.path.lexists(folder / n))
-    return [path for path in paths if str(path) != os.devnull]
-
-
-def _expand(word: Word, folder: Path) -> list[str] | None:
-    text = word.text or ""
-    if word.is_pattern:
-        names = list(islice(glob.iglob(text, root_dir=folder), _MAX_EXPANSION))
-        # Python reads these patterns differently, and a file called `--x` would be an option.
-        unlike_bash = re.search(r"\[[:^]|(^|/)\.[*?\[]", text)
-        if unlike_bash or len(names) == _MAX_EXPANSION or any(n.startswith("-") for n in names):
-            return None
-        return [*names, text]
-    glued = [text[at:] for at in range(2, min(len(text), 12))] if text.startswith("-") else []
-    return [name for name in (text, text.partition("=")[2], text.partition(":")[2], *glued) if name]
+def _is_grave(verdict: Verdict) -> bool:
+    return verdict.action == "deny" or bool(verdict.advice)
 
 
 def _grant(command: Command) -> tuple[str, ...] | None:
     words = [text for text in command.texts if text is not None and "\n" not in text]
     if command.has_assignments or len(words) < len(command.words):
         return None
-    program = re.sub(r"\.\d+$", "", os.path.basename(words[0]))
+    program = re.sub(r"\.\d+$", "", command.program)
     second, third = [*words[1:3], "", ""][:2]
     if second in ("-m", "run", "exec") and _SUBCOMMAND.fullmatch(third):
         size = 3

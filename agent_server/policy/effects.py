@@ -12,4 +12,5 @@ class Effects(NamedTuple):
     writes: Sequence[Path] = ()
     commands: Sequence[str] = ()
     hosts: Sequence[str] = ()
+    unconfined: bool = False  # its commands are to run outside the sandbox
     alone: bool = False  # never alongside other calls, though it needs no permission

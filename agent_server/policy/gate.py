@@ -1,27 +1,23 @@
 """The one permission check: deny rules, then ask rules, then allow rules, then the mode."""
 
-import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from agent_server.config.merged import Config
-from agent_server.config.places import append_private, stored_lines
+from a3s_acp.codec import Json
+from agent_server.config.places import Places
 from agent_server.policy.effects import Effects
-from agent_server.policy.rules import Rule, literal, parse_rule
+from agent_server.policy.paths import PathPolicy
+from agent_server.policy.rules import Rule, literal
+from agent_server.policy.scopes import Scope
 
 Action = Literal["allow", "ask", "deny"]
-RuleFinder = Callable[[Action], Iterable[Rule]]
+Access = Literal["read", "write"]
+Test = Callable[[Rule], bool]
 
 _RULE_TOOLS = {"read": ("read",), "write": ("edit", "write", "patch")}
-_SECRET = re.compile(
-    r"/(\.env(\.(?!example$|sample$|template$)[^/]*)?|id_(rsa|dsa|ecdsa|ed25519)|\.netrc|\.pypirc"
-    r"|\.git-credentials|\.(ssh|aws|gnupg)(/.*)?|\.a3s/config\.acl)$",
-    re.IGNORECASE,
-)
-# Writing these would let an edit run commands later, or widen the agent's rights.
-_SETTINGS = re.compile(r"/\.(git|a3s|claude|codex|acode)(/|$)|/\.mcp\.json$", re.IGNORECASE)
+# A list of the only allowed tools need not name these: they are judged by what they lead to.
+_AUXILIARY = ("tool", "connect")
+_REMEDY = "To read such content without this effect, use task with a closed output_schema."
 
 
 class Verdict(NamedTuple):
@@ -29,117 +25,172 @@ class Verdict(NamedTuple):
     reason: str
     grants: tuple[str, ...] | None = None  # the rules that "always" would save, if any can
     reads_only: bool = False
+    confined: bool = False  # its commands run in the sandbox
+    leaves_sandbox: bool = False
+    advice: str = ""  # for the model, if it is refused
 
 
 HARMLESS = Verdict("allow", "it only reads", (), reads_only=True)
 
 
-class Gate:
-    """The rules of one workspace. Made anew whenever the config is read."""
+class Gate(NamedTuple):
+    """A session's rights at one moment."""
 
-    def __init__(self, config: Config, flags: Sequence[str], readable: Path) -> None:
-        self.places = config.places
-        self._config_files = {os.path.realpath(path) for path in config.files}
-        self._roots = (str(self.places.root), os.path.realpath(readable))
-        self._grants_file = self.places.kept_for(self.places.root) / "grants"
-        rules = config.settings.permissions
-        grants = [line for line in stored_lines(self._grants_file) if line.strip()]
-        self._rules: dict[Action, list[Rule]] = {
-            "deny": [*map(parse_rule, rules.deny)],
-            "ask": [*map(parse_rule, rules.ask)],
-            "allow": [*map(parse_rule, (*rules.allow, *flags, *grants))],
-        }
+    places: Places
+    paths: PathPolicy
+    scopes: Sequence[Scope]
+    mode: str
+    sandboxed: bool = False
+    untrusted: str | None = None  # where the session read untrusted content
 
-    def judge(self, tool: str, effects: Effects | None, mode: str) -> Verdict:
+    def judge(self, tool: str, effects: Effects | None, arguments: Json) -> Verdict:
         """`effects` is None if the tool declares none, which counts as dangerous."""
-        parts = list(self._parts(tool, effects, mode))
-        reads_only = all(part.reads_only for part in parts)
-        for action in ("deny", "ask"):
-            if found := [part for part in parts if part.action == action]:
-                grants = dict.fromkeys(rule for part in found for rule in part.grants or ())
-                grantable = all(part.grants for part in found)
-                return found[0]._replace(
-                    grants=tuple(grants) if grantable else None, reads_only=reads_only
-                )
-        decisive = next((part for part in parts if part is not HARMLESS), HARMLESS)
-        return decisive._replace(reads_only=reads_only)
-
-    def shows(self, path: str, mode: str) -> bool:
-        """Whether a search that was allowed may show what it found in this file."""
-        rules = (*self._rules["deny"], *self._rules["ask"])
-        if not self._is_secret(path) and not any(rule.tool == "read" for rule in rules):
-            return True
-        verdict = self.judge_path("read", "read", Path(path), mode)
-        return verdict.action == "allow" or verdict.reason.endswith("outside the workspace")
-
-    def grant(self, rules: Iterable[str]) -> None:
-        for rule in rules:
-            append_private(self._grants_file, rule + "\n")
-            self._rules["allow"].append(parse_rule(rule))
-
-    def judge_path(self, tool: str, access: str, path: Path, mode: str) -> Verdict:
-        reading, name = access == "read", str(path)
-        tools = _RULE_TOOLS[access]
-
-        def covering(action: Action, names: Sequence[str]) -> list[Rule]:
-            rules = (rule for rule in self._rules[action] if rule.tool in names)
-            return [rule for rule in rules if rule.covers_path(path, self.places)]
-
-        # What may not be read may not be changed either: a diff would show it.
-        guarded = (*tools, "read", *([tool] if tool != "bash" else []))
-        if verdict := self.guard(lambda action: covering(action, guarded), mode, reading):
-            return verdict
-        roots = self._roots if reading else self._roots[:1]
-        root = next((root for root in roots if f"{name}/".startswith(f"{root.rstrip('/')}/")), None)
-        sensitive = self._is_secret(name) or (
-            not reading and _SETTINGS.search(name, len(root or ""))
+        parts = list(self._parts(tool, effects, arguments))
+        asking = [part for part in parts if part.action == "ask"]
+        denying = [part for part in parts if part.action == "deny"]
+        leaving = [part for part in parts if part.leaves_sandbox]
+        noteworthy = (part for part in parts if part is not HARMLESS)
+        decisive = next(iter(denying or leaving or asking or noteworthy), HARMLESS)
+        if asking and not denying and decisive.action != "ask":
+            decisive = asking[0]
+        grants = tuple(dict.fromkeys(rule for part in asking for rule in part.grants or ()))
+        return decisive._replace(
+            grants=grants if all(part.grants for part in asking) else None,
+            reads_only=all(part.reads_only for part in parts),
+            confined=self.sandboxed and not leaving,
+            leaves_sandbox=bool(leaving),
         )
-        allowing = covering("allow", (*tools, tool) if tool != "bash" else tools)
-        if rule := next((rule for rule in allowing if rule.exact or not sensitive), None):
-            return Verdict("allow", f"rule {rule.text}", reads_only=reading)
-        if reading and root and not sensitive:
+
+    def judge_path(self, tool: str, access: Access, path: str) -> Verdict:
+        reading, paths = access == "read", self.paths
+        tools = (*_RULE_TOOLS[access], *([tool] if tool != "bash" else []))
+
+        def covers(rule: Rule) -> bool:
+            return rule.tool in tools and rule.covers_path(path, self.places)
+
+        def protects(rule: Rule) -> bool:
+            """What may not be read may not be changed either: a diff would show it."""
+            return covers(rule) or (rule.tool == "read" and rule.covers_path(path, self.places))
+
+        if verdict := self.guard(protects, reading):
+            return verdict
+        inside = paths.is_inside(path, reading)
+        sensitive = paths.is_secret(path) or (not reading and paths.is_setting(path))
+        if allowed := self.allowed(lambda rule: covers(rule) and (rule.exact or not sensitive)):
+            return allowed._replace(reads_only=reading)
+        if reading and inside and not sensitive:
             return HARMLESS
-        if mode == "yolo" or (mode == "auto" and root and not sensitive):
-            return Verdict("allow", f"{mode} mode", reads_only=reading)
-        if root and not sensitive:
+        if self.mode == "yolo" or (self.mode == "auto" and inside and not sensitive):
+            return Verdict("allow", f"{self.mode} mode", reads_only=reading)
+        if inside and not sensitive:
             return Verdict("ask", "it changes a file", ("edit(./**)",))
         why = "holds secrets or settings" if sensitive else "is outside the workspace"
-        grants = None if "\n" in name else (f"{tools[0]}({literal(name)})",)
-        return Verdict("ask", f"{name} {why}", grants, reading)
+        grants = None if "\n" in path else (f"{tools[0]}({literal(path)})",)
+        return Verdict("ask", f"{path} {why}", grants, reading)
 
-    def guard(self, matching: RuleFinder, mode: str, reads_only: bool) -> Verdict | None:
+    def protects(self, access: Access, path: str) -> bool:
+        """Whether it is off limits for what it is, and not merely for where it is."""
+        tools = ("read", *_RULE_TOOLS[access])
+        guards = (rule for scope in self.scopes for rule in (*scope.deny, *scope.ask))
+        flagged = (
+            self.paths.is_secret(path)
+            or (access == "write" and self.paths.is_setting(path))
+            or any(r.tool in tools and r.covers_path(path, self.places) for r in guards)
+        )
+        return flagged and self.judge_path("bash", access, path).action != "allow"
+
+    def judge_host(self, host: str) -> Verdict:
+        def catches(rule: Rule) -> bool:
+            return rule.tool == "host" and any(map(rule.covers_host, (host, host.split(":")[0])))
+
+        def covers(rule: Rule) -> bool:
+            return rule.tool == "host" and rule.covers_host(host)
+
+        if verdict := self.guard(catches, reads_only=False):
+            return verdict
+        if named := self.allowed(lambda rule: covers(rule) and rule.exact):
+            return named
+        if self.mode == "yolo":
+            return Verdict("allow", "yolo mode")
+        grants = (f"host({literal(host)})",)
+        if self.untrusted:
+            reason = f"{host} is new, and this session has read content from {self.untrusted}"
+            return Verdict("ask", reason, grants, advice=_REMEDY)
+        return self.allowed(covers) or Verdict("ask", f"it connects to {host}", grants)
+
+    def guard(self, test: Test, reads_only: bool) -> Verdict | None:
         """What comes before any allow rule: deny rules, plan mode and ask rules."""
-        if rule := next(iter(matching("deny")), None):
-            return Verdict("deny", f"the rule {rule.text} denies it")
-        if mode == "plan" and not reads_only:
+        if rule := self.find("deny", test):
+            return Verdict("deny", f"{rule} denies it")
+        if self.mode == "plan" and not reads_only:
             return Verdict("deny", "only reading is allowed now (plan mode or a read-only agent)")
-        if rule := next(iter(matching("ask")), None):
-            return Verdict("ask", f"the rule {rule.text} asks", reads_only=reads_only)
+        if rule := self.find("ask", test):
+            return Verdict("ask", f"{rule} asks", reads_only=reads_only)
         return None
 
-    def rules(self, action: Action, tool: str) -> list[Rule]:
-        return [rule for rule in self._rules[action] if rule.tool == tool]
+    def allowed(self, test: Test) -> Verdict | None:
+        rule = self.find("allow", test)
+        return Verdict("allow", rule) if rule else None
 
-    def _parts(self, tool: str, effects: Effects | None, mode: str) -> Iterator[Verdict]:
-        def naming(action: Action) -> list[Rule]:
-            return [rule for rule in self._rules[action] if rule.names(tool)]
+    def find(self, action: Action, test: Test) -> str | None:
+        """The first such rule that passes the test, in words."""
+        for scope in self.scopes:
+            for rule in getattr(scope, action):
+                if test(rule):
+                    return f"the rule {rule.text} ({scope.source})"
+        return None
 
-        unbounded = effects is None or bool(effects.hosts)
-        if verdict := self.guard(naming, mode, not unbounded):
+    def _parts(self, tool: str, effects: Effects | None, arguments: Json) -> Iterator[Verdict]:
+        def names(rule: Rule) -> bool:
+            return rule.covers_call(tool, arguments)
+
+        for scope in self.scopes:
+            if scope.only is not None and not self._lists(scope.only, tool, effects, arguments):
+                listed = ", ".join(rule.text for rule in scope.only) or "nothing"
+                yield Verdict("deny", f"{scope.source} allows only {listed}")
+        if verdict := self.guard(names, effects is not None):
             yield verdict
-        elif unbounded and (naming("allow") or mode == "yolo"):
-            yield Verdict("allow", "yolo mode" if mode == "yolo" else f"rule {tool}")
-        elif unbounded:
-            yield Verdict("ask", f"{tool} can act outside the workspace", (tool,))
+        blanket = self.allowed(lambda rule: _admits(rule, tool, effects, arguments))
+        open_door = blanket or (Verdict("allow", "yolo mode") if self.mode == "yolo" else None)
         if effects is None:
+            yield open_door or Verdict("ask", f"{tool} does not say what it does", (tool,))
             return
-        for access, paths in (("read", effects.reads), ("write", effects.writes)):
-            yield from (self.judge_path(tool, access, path, mode) for path in paths)
+        if effects.unconfined and self.sandboxed:
+            leaving = open_door or Verdict("ask", "it runs outside the sandbox")
+            yield leaving._replace(leaves_sandbox=True)
+        yield from (self.judge_path(tool, "read", str(path)) for path in effects.reads)
+        yield from (self.judge_path(tool, "write", str(path)) for path in effects.writes)
+        yield from map(self.judge_host, effects.hosts)
         if effects.commands:
-            from agent_server.policy.commands import judge_script
+            from agent_server.policy.commands import ScriptJudge
 
+            gate = self._replace(sandboxed=False) if effects.unconfined else self
             for command in effects.commands:
-                yield from judge_script(self, command, mode, next(iter(naming("allow")), None))
+                yield from ScriptJudge(gate, command, blanket).verdicts()
 
-    def _is_secret(self, path: str) -> bool:
-        return path in self._config_files or _SECRET.search(path) is not None
+    def _lists(
+        self, only: Sequence[Rule], tool: str, effects: Effects | None, arguments: Json
+    ) -> bool:
+        if tool in _AUXILIARY or any(_admits(rule, tool, effects, arguments) for rule in only):
+            return True
+        patterns = [rule for rule in only if rule.pattern]
+        if effects and effects.commands and not effects.unconfined:
+            from agent_server.policy.commands import is_covered
+
+            rules = [rule for rule in patterns if rule.tool == "bash"]
+            return all(is_covered(command, rules) for command in effects.commands)
+        paths = [*effects.reads, *effects.writes] if effects else []
+        tools = (tool, *_RULE_TOOLS["write" if effects and effects.writes else "read"])
+        return bool(paths) and all(
+            any(r.tool in tools and r.covers_path(str(path), self.places) for r in patterns)
+            for path in paths
+        )
+
+
+def _admits(rule: Rule, tool: str, effects: Effects | None, arguments: Json) -> bool:
+    """The strict reading of a rule about a tool: commands count as parsed, never as text."""
+    if rule.pattern and rule.tool == "bash_outside" == tool and effects:
+        from agent_server.policy.commands import is_covered
+
+        return all(is_covered(line, [rule._replace(tool="bash")]) for line in effects.commands)
+    return rule.covers_call(tool, arguments) and not (rule.pattern and effects and effects.commands)

@@ -9,6 +9,9 @@ PLAIN = {
     *("tr", "true", "type", "uname", "which", "whoami"),
 }
 
+# These show what is said about a file, and not what is in it.
+LISTERS = {"ls", "stat", "test", "du", "find", "readlink", "realpath"}
+
 # Each with the options that would make it write, run a program, follow links out of the
 # workspace, or take file names from elsewhere. Long options match by any abbreviation.
 _READERS = {
@@ -37,9 +40,11 @@ _READERS = {
     "stat": "",
     "tac": "",
     "tail": "",
+    "test": "-v",
     "tree": "-o -R -l",
     "wc": "--files0-from",
 }
+_VERSIONED = {"git", "python", "python3", "node", "npm", "gcc", "make", "ruby", "java"}
 _FIND_ACTIONS = re.compile(r"-(exec.*|ok.*|delete|fprint.*|fls|files0-from|L|H|follow)")
 _SED_PRINT = re.compile(r"((\d+|\$)(,(\+?\d+|\$))?p;?)+")
 
@@ -60,7 +65,7 @@ _GIT_LISTINGS = {
 def is_read_only(words: Sequence[str]) -> bool:
     program, *arguments = words
     match program:
-        case "git":
+        case "git" if arguments != ["--version"]:
             return _git_reads(arguments[1:] if arguments[:1] == ["--no-pager"] else arguments)
         case "find":
             return not any(map(_FIND_ACTIONS.fullmatch, arguments))
@@ -72,9 +77,17 @@ def is_read_only(words: Sequence[str]) -> bool:
             return all(re.fullmatch(r"-[cdiu]+", argument) for argument in arguments[:-1])
         case "printf":
             return not "".join(arguments[:1]).startswith("-")
+        case "command":
+            return arguments[:1] == ["-v"]
+        case _ if program in _VERSIONED:
+            return arguments == ["--version"]
         case "date":
             return all(argument == "-u" or argument.startswith("+") for argument in arguments)
     return program in PLAIN or (program in _READERS and not _uses(arguments, _READERS[program]))
+
+
+def takes_any_arguments(program: str) -> bool:
+    return program in ("basename", "dirname", "echo")
 
 
 def _git_reads(arguments: list[str]) -> bool:

@@ -9,11 +9,25 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from a3s_acp.codec import Json
 from agent_server.config.places import Places
 from agent_server.errors import BadConfig
 
-_RULE = re.compile(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_RULE = re.compile(r"\s*([\w*.-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _WILDCARD = re.compile(r"(?<!\\)[*?]")
+_ABOUT_EFFECTS = ("read", "edit", "write", "patch", "bash", "host")
+# Other agents' names for our tools.
+_ALIASES = {
+    "read_file": "read",
+    "edit_file": "edit",
+    "multiedit": "edit",
+    "write_file": "write",
+    "find": "glob",
+    "fetch": "web_fetch",
+    "webfetch": "web_fetch",
+    "websearch": "web_search",
+    "todowrite": "update_plan",
+}
 
 
 class Rule(NamedTuple):
@@ -25,16 +39,38 @@ class Rule(NamedTuple):
     def exact(self) -> bool:
         return self.pattern is not None and not _WILDCARD.search(self.pattern)
 
-    def names(self, tool: str) -> bool:
-        """Whether it covers every call of this tool."""
-        return self.pattern is None and fnmatchcase(tool.lower(), self.tool)
+    def covers_call(self, tool: str, arguments: Json) -> bool:
+        """By the tool's name and, unless its rules are about effects, by any one argument."""
+        names = [tool.lower(), *(other for other, ours in _ALIASES.items() if ours == tool)]
+        named = (
+            any(fnmatchcase(name, self.tool) for name in names)
+            if "*" in self.tool
+            else tool == self.tool
+        )
+        if not named and not tool.startswith(f"{self.tool}__"):
+            return False
+        if self.pattern is None or self.tool in _ABOUT_EFFECTS:
+            return self.pattern is None
+        texts = [value for value in arguments.values() if isinstance(value, str)]
+        pattern = re.sub(r":\*$", "*", self.pattern)
+        return any(_word_matches(text, pattern) for text in (*texts, " ".join(texts)))
 
-    def covers_path(self, path: Path, places: Places) -> bool:
+    def covers_path(self, path: str, places: Places) -> bool:
         """As in .gitignore: a folder covers its content, and a bare name is at any depth."""
         if self.pattern is None:
             return True
-        matcher = _path_matcher(self.pattern, places.root, places.home)
-        return matcher.fullmatch(str(path)) is not None
+        return _path_matcher(self.pattern, places.root, places.home).fullmatch(path) is not None
+
+    def named_path(self, places: Places) -> str | None:
+        """The one file or folder that it is about, if there is just one."""
+        pattern = _absolute(self.pattern or "*", places.root, places.home)
+        return None if _WILDCARD.search(pattern) else re.sub(r"\\(.)", r"\1", pattern) or "/"
+
+    def covers_host(self, host: str) -> bool:
+        """A wildcard reaches this machine's own ports only if the rule names localhost."""
+        pattern = (self.pattern or "*").lower()
+        local = host.startswith("localhost:")
+        return _word_matches(host, pattern) and (not local or pattern.startswith("localhost"))
 
     def permits_command(self, words: Sequence[str | None]) -> bool:
         """The strict reading, for allow rules. None is a word known only at run time."""
@@ -79,14 +115,20 @@ def parse_rule(text: str) -> Rule:
     found = _RULE.fullmatch(text)
     if found is None or (found[2] is not None and not found[2].strip()):
         raise BadConfig(f"The permission rule {text!r} should look like tool or tool(pattern).")
-    tool, pattern = found[1].lower(), found[2] and found[2].strip()
+    tool, pattern = tool_name(found[1]), found[2] and found[2].strip()
     rule = Rule(text, tool, None if pattern in ("*", ":*") else pattern)
-    if tool == "bash" and rule.pattern:
+    if tool in ("bash", "bash_outside") and rule.pattern:
         try:
             _command_pattern(rule.pattern)
         except ValueError as error:
             raise BadConfig(f"The permission rule {text!r} cannot be read: {error}.") from None
     return rule
+
+
+def tool_name(name: str) -> str:
+    """Our name for a tool. ACode writes `builtin.read_file`, and `server.tool` for MCP's."""
+    name = name.lower().removeprefix("builtin.")
+    return "mcp__" + name.replace(".", "__", 1) if "." in name else _ALIASES.get(name, name)
 
 
 def literal(text: str) -> str:
@@ -125,6 +167,11 @@ def _is_program(word: str, wanted: str) -> bool:
 
 @cache
 def _path_matcher(pattern: str, root: Path, home: Path) -> re.Pattern[str]:
+    expression = _translate(_absolute(pattern, root, home), "[^/]*", "[^/]")
+    return re.compile(expression + "(?:/.*)?", re.DOTALL)
+
+
+def _absolute(pattern: str, root: Path, home: Path) -> str:
     pattern = pattern.removesuffix("/**/*").rstrip("/") or "/"
     if pattern.startswith("~/"):
         pattern = literal(str(home)) + pattern[1:]
@@ -134,5 +181,4 @@ def _path_matcher(pattern: str, root: Path, home: Path) -> re.Pattern[str]:
     pattern = pattern.removesuffix("/**")
     # Paths arrive with links resolved, so the pattern's fixed start is resolved too.
     fixed = re.split(r"/[^/]*[*?\\]", pattern, maxsplit=1)[0]
-    resolved = literal(os.path.realpath(fixed or "/").rstrip("/")) + pattern[len(fixed) :]
-    return re.compile(_translate(resolved, "[^/]*", "[^/]") + "(?:/.*)?", re.DOTALL)
+    return literal(os.path.realpath(fixed or "/").rstrip("/")) + pattern[len(fixed) :]

@@ -44,6 +44,10 @@ class Command(NamedTuple):
     def texts(self) -> list[str | None]:
         return [word.text for word in self.words]
 
+    @property
+    def program(self) -> str:
+        return os.path.basename(self.words[0].text or "")
+
 
 class Script:
     """`opaque` says why the rest may not be the whole story."""
@@ -54,11 +58,11 @@ class Script:
         self.reads: list[Word] = []
         self.writes: list[Word] = []
         self.opaque: str | None = None
-        self.in_background = False
+        self.may_hide_commands = False  # and not merely loop, or set variables
         self._nesting = nesting
         root = _parser().parse(source.encode()).root_node
         if root.has_error or _MISREAD.search(source):
-            self.opaque = "it cannot be parsed"
+            self._give_up("it cannot be parsed")
         pending = [root]
         while pending:
             pending += reversed(self._visit(pending.pop()))
@@ -72,19 +76,22 @@ class Script:
                 self._add_redirect(node)
             case "heredoc_redirect":
                 return self._check_heredoc(node)
-            case "&":
-                self.in_background = True
             case "variable_assignment" if node.parent and node.parent.type == "command":
                 pass
             case "command_substitution" if _text(node).startswith("`"):
-                self.opaque = "it uses backticks"
+                self._give_up("it uses backticks")
             case "word" if "\n" in _text(node):
-                self.opaque = "it cannot be parsed"
+                self._give_up("it cannot be parsed")
             case "expansion" if re.fullmatch(r"\$\{\w+\}", _text(node)):
                 pass
+            case "expansion" | "regex" | "extglob_pattern" if re.search(r"`|[$<>]\(", _text(node)):
+                self._give_up("it has a substitution inside an expansion")
             case kind if node.is_named and kind not in _STRUCTURE:
                 self.opaque = self.opaque or f"it has a {kind.replace('_', ' ')}"
         return node.children
+
+    def _give_up(self, why: str) -> None:
+        self.opaque, self.may_hide_commands = why, True
 
     def _add_command(self, node: Node) -> None:
         name = node.child_by_field_name("name")
@@ -94,30 +101,39 @@ class Script:
             words[0] = Word(None)
         assigns = any(child.type == "variable_assignment" for child in node.children)
         self.commands.append(Command(words, assigns))
-        if os.path.basename(words[0].text or "") in WRAPPERS:
+        if self.commands[-1].program in WRAPPERS:
             self._add_wrapped(words)
 
     def _add_wrapped(self, words: list[Word]) -> None:
         """Any argument of a wrapper may be where the real command starts, or be a script."""
+        if words[0].text == "find":  # only what follows -exec is run
+            actions = (n for n, word in enumerate(words) if re.match("-(exec|ok)", word.text or ""))
+            words = [
+                Word(None) if word.text == "{}" else word
+                for word in words[next(actions, len(words)) :]
+            ]
         programs = {os.path.basename(word.text or "") for word in words}
         tail = [Word(None)] if programs & {"xargs", "parallel"} else []
         if programs & _SHELLS and not any(re.fullmatch(r"-\w*c\w*", w.text or "") for w in words):
             self.wrapped.append(Command([Word(None)]))  # its script comes from a file or a pipe
         for index, word in enumerate(words[1:200], 1):
-            self.wrapped.append(Command(words[index:] + tail))
+            # After the program is named, a word known only at run time is one of its arguments.
+            named = any(re.fullmatch(r"[a-z_./][\w./-]*", w.text or "") for w in words[1:index])
+            if word.text or not named or programs & (_SHELLS | {"eval"}):
+                self.wrapped.append(Command(words[index:] + tail))
             if word.text and re.search(r"[\s;|&$`\\'\"]", word.text):
                 inner = (
                     Script(word.text, self._nesting + 1) if self._nesting < _MAX_NESTING else None
                 )
                 self.wrapped += [*inner.commands, *inner.wrapped] if inner else []
-                if inner is None or inner.opaque:
+                if inner is None or inner.may_hide_commands:
                     self.wrapped.append(Command([Word(None)]))
 
     def _add_redirect(self, node: Node) -> None:
         operator = next(child.type for child in node.children if not child.is_named)
         targets = [_word(child) for child in node.children_by_field_name("destination")]
         if len(targets) > (0 if operator.endswith("-") else 1):
-            self.opaque = "it has arguments after a redirection"
+            self._give_up("it has arguments after a redirection")
         for target in targets[:1]:
             duplicates = operator.endswith("&") and re.fullmatch(r"\d+|-", target.text or "")
             if not duplicates and target.text not in ("/dev/null", "/dev/stdout", "/dev/stderr"):
@@ -130,9 +146,9 @@ class Script:
             r"""['"\\]""", _text(parts["heredoc_start"])
         )
         if not quoted and re.search(r"`|\$[({\[]", _text(node)):
-            self.opaque = "it has a here-document with substitutions"
+            self._give_up("it has a here-document with substitutions")
         if node.children_by_field_name("argument"):
-            self.opaque = "it has arguments after a redirection"
+            self._give_up("it has arguments after a redirection")
         body = parts.get("heredoc_body")
         inside = body.children if body and not quoted else []
         return [child for child in node.children if child.type != "heredoc_body"] + inside

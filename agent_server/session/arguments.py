@@ -52,6 +52,8 @@ def check_arguments(tool: Tool, given: Json, places: Places) -> Json:
         if unwrap(field.shape)[0] is Path and arguments[name] is not None:
             if "\0" in (text := str(arguments[name])):
                 raise ToolError(f"{name} holds a NUL character.")
+            if tool.proposes and given[name].endswith("/"):
+                raise ToolError(f"{name} names a folder. Writing a file makes its folders.")
             arguments[name] = Path(os.path.realpath(places.expand(text)))
     return arguments
 

@@ -34,17 +34,22 @@ what you saw. Cite code as path:line."""
 MODES = {
     "default": "Reads run freely; changes and other commands need approval.",
     "plan": "Only reading is allowed, until a plan is accepted.",
-    "auto": "Edits in the workspace run freely; commands that are not read-only need approval.",
+    "auto": "Edits in the workspace run freely, and so do commands, in a sandbox.",
     "yolo": "Everything runs without approval, except what a rule forbids.",
 }
 _HOW_TO_PLAN = (
     " Investigate, then submit your plan by calling tool with "
     '{"name": "present_plan", "arguments": {"plan": "<Markdown>"}}.'
 )
+_ABOUT_THE_SANDBOX = (
+    " There, /tmp is private: give other tools its files by their path under $TMPDIR. The first "
+    "connection to a host asks the user."
+)
 
 
 def mode_topic(mode: str, may_present: bool) -> str:
-    return f"Mode: {mode}. {MODES[mode]}{_HOW_TO_PLAN * (mode == 'plan' and may_present)}"
+    advice = {"plan": _HOW_TO_PLAN * may_present, "auto": _ABOUT_THE_SANDBOX}.get(mode, "")
+    return f"Mode: {mode}. {MODES[mode]}{advice}"
 
 
 def surroundings(config: Config) -> dict[str, str]:
@@ -74,10 +79,7 @@ def instructions(folder: Path, config: Config, gate: Gate) -> str:
     texts: dict[str, Path] = {}
     for path in _instruction_files(folder, config) if limit else ():
         # A link in a cloned repository must not pull in a file that the model could not read.
-        if (
-            users_own
-            or gate.judge_path("read", "read", path.resolve(), "default").action == "allow"
-        ):
+        if users_own or gate.judge_path("read", "read", str(path.resolve())).action == "allow":
             with open(path, "rb") as file:
                 data = file.read(limit + 1)
             text = data[:limit].decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()

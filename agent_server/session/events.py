@@ -56,12 +56,14 @@ class Decision(NamedTuple):
 
 
 class Question(NamedTuple):
-    call_id: str
+    call_id: str | None
     text: str
     suggestions: list[str]
 
 
 class Subscriber(Protocol):
+    attended: bool  # someone is there to answer
+
     def notify(self, event: Event) -> None: ...
 
     async def approve(self, approval: Approval) -> Decision | None:

@@ -32,7 +32,10 @@ class Host:
         cwd = cwd or Path(self.options.workspace or ".").expanduser()
         if not os.path.isdir(cwd):
             raise BadInput(f"The working directory {cwd} is not a folder.")
-        return Places.find(self.options, cwd)
+        try:
+            return Places.find(self.options, cwd)
+        except FileNotFoundError:
+            raise BadInput("The working directory has been deleted.") from None
 
     def config(self, cwd: Path | None = None) -> Config:
         return load_config(self.options, self.places(cwd))

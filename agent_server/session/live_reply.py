@@ -11,6 +11,7 @@ from agent_server.session.events import Delta
 from agent_server.session.session import Session
 
 _SAVE_SECONDS = 0.2
+_LOOK_AHEAD_SECONDS = 0.05  # a call that arrives faster leaves no wait to fill
 
 Channel = Literal["text", "thought"]
 
@@ -28,6 +29,7 @@ class LiveReply:
         self._shown: dict[Channel, list[str]] = {"text": [], "thought": []}
         self._saved: dict[Channel, int] = {"text": 0, "thought": 0}
         self._save_timer: asyncio.TimerHandle | None = None
+        self._look_timer: asyncio.TimerHandle | None = None
 
     def on_text(self, delta: str, channel: Channel = "text") -> None:
         if channel != self._channel:
@@ -40,11 +42,16 @@ class LiveReply:
     def on_thought(self, delta: str) -> None:
         self.on_text(delta, "thought")
 
+    def on_call(self, tool: str) -> None:
+        if tool == "bash" and self._look_timer is None:
+            look_ahead = self._session.checkpoints.look_ahead
+            self._look_timer = self._loop.call_later(_LOOK_AHEAD_SECONDS, look_ahead)
+
     def finish(self) -> tuple[str, str]:
         """The whole text and reasoning."""
         self._show()
-        if self._save_timer:
-            self._save_timer.cancel()
+        for timer in filter(None, (self._save_timer, self._look_timer)):
+            timer.cancel()
         return "".join(self._shown["text"]), "".join(self._shown["thought"])
 
     def _show(self) -> None:

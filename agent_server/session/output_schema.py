@@ -11,6 +11,23 @@ from a3s_acp.codec import Json, dumps, loads
 from agent_server.errors import BadInput
 
 
+def is_closed(schema: object) -> bool:
+    """Whether it leaves no room for free text, in which instructions could travel."""
+    if not isinstance(schema, dict) or schema.keys() & {"$ref", "patternProperties"}:
+        return False
+    if "enum" in schema or "const" in schema:
+        return True
+    match schema.get("type"):
+        case "boolean" | "integer" | "number" | "null":
+            return True
+        case "array":
+            return "prefixItems" not in schema and is_closed(schema.get("items"))
+        case "object":
+            members = schema.get("properties", {}).values()
+            return schema.get("additionalProperties") is False and all(map(is_closed, members))
+    return False
+
+
 class OutputSchema:
     def __init__(self, schema: Json) -> None:
         if not isinstance(schema.get("$schema", ""), str):

@@ -87,6 +87,14 @@ class Requester:
             "mode": briefing.mode_topic(session.mode, may_present=role is None),
             "effort": f"Effort: {effort}. {PROFILES[effort].guidance}",
         }
+        agents = [f"{a.name} ({a.description[:200]})" for a in session.library.agents.values()]
+        optional = {
+            "roots": ("Further folders of the workspace", session.root.state.roots),
+            "agents": ("Further agents for task", [] if role else agents),
+        }
+        for topic, (heading, items) in optional.items():
+            if items or topic in session.state.told:
+                topics[topic] = f"{heading}: {'; '.join(items) or 'none'}."
         for folder, text in session.instructions.items():
             topic = f"{briefing.INSTRUCTIONS}{folder}"
             if text or topic in session.state.told:
@@ -105,7 +113,7 @@ class Requester:
         session = self._session
         if session.conversation is None or session.conversation.model != self.model:
             session.conversation = Conversation(self.model, session.log, session.state)
-            for fact in session.log:
+            for fact in session.state.current(session.log):
                 session.conversation.context.apply(fact)
         return session.conversation
 

@@ -3,23 +3,31 @@
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import anyio
 
+from a3s_acp.hooks import HookEvent
 from a3s_acp.launch import Options
+from agent_server.assets.library import Library, load_library
 from agent_server.config.merged import load_config
 from agent_server.errors import BadConfig, BadInput, ToolError
 from agent_server.facts.log import FactLog, LogUnwritable
 from agent_server.facts.state import State
-from agent_server.facts.types import CallResult, Choices, Fact, TurnEnd
+from agent_server.facts.types import CallResult, Choices, Fact, Roots, TurnEnd, Untrusted, new_id
 from agent_server.models.catalog import Catalog, Model
 from agent_server.models.conversation import Conversation
 from agent_server.models.discovery import load_catalog
 from agent_server.policy.gate import Gate
+from agent_server.policy.rules import tool_name
+from agent_server.policy.scopes import Scope
 from agent_server.session import briefing
+from agent_server.session.checkpoints import Checkpoints
+from agent_server.session.confinement import Confinement
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Approval, Decision, Event, Notice, Question, Subscriber
+from agent_server.session.hooks import Hook, Ruling, command_hooks, consult
+from agent_server.session.rights import Rights
 from agent_server.session.tool import Tool, Toolbox
 from agent_server.workspace.files import Files
 from agent_server.workspace.shell import Shell
@@ -48,6 +56,7 @@ class Role(NamedTuple):
     brief: str
     read_only: bool
     withheld_tools: Sequence[str]
+    scope: Scope | None = None
 
 
 class Session:
@@ -71,10 +80,19 @@ class Session:
             self.state.apply(fact)
         self.subscribers: list[Subscriber] = []
         self.conversation: Conversation | None = None
-        self.files: Files = parent.files if parent else Files()
-        self.shell: Shell = (
-            parent.shell if parent else Shell(self.places.cwd, log.folder / "output")
-        )
+        if parent:
+            self.files: Files = parent.files
+            self.shell: Shell = parent.shell
+            self.rights: Rights = parent.rights
+            self.confinement: Confinement = parent.confinement
+            self.checkpoints: Checkpoints = parent.checkpoints
+        else:
+            temporary = Path(os.environ.get("TMPDIR") or "/tmp", f"a3s-{new_id()}").resolve()
+            self.files, self.shell = Files(), Shell(self.places.cwd, log.folder / "output")
+            self.rights = Rights(options.allow, (self.shell.spill_folder, temporary))
+            self.confinement, self.checkpoints = Confinement(self, temporary), Checkpoints(self)
+        self.client_hooks: list[Hook] = []
+        self.asked: set[str] = set()  # questions that are put only once
         self.turn = TurnNotes()
         self.approvals = anyio.Lock(fast_acquire=True)
         self.spent = 0.0  # since it was opened here, children included
@@ -92,11 +110,61 @@ class Session:
             return "plan" if self.role and self.role.read_only else self.parent.mode
         return self.state.choices.mode
 
+    @property
+    def gate(self) -> Gate:
+        sandboxed = self.root.mode == "auto" and self.confinement.sandbox is not None
+        mark = self.state.untrusted or self.root.state.untrusted
+        return self.rights.gate(self.mode, self.role.scope if self.role else None, sandboxed, mark)
+
+    @property
+    def attended(self) -> bool:
+        return any(subscriber.attended for subscriber in self.root.subscribers)
+
+    async def standing(self) -> dict[str, str]:
+        """Its rights besides the rules, in words."""
+        if self.root.mode == "auto":
+            await self.confinement.start()
+        gate = self.gate
+        unused = "used in auto mode only" if self.root.mode != "auto" else None
+        return {
+            "mode": self.mode,
+            "sandbox": unused or self.confinement.problem or "on",
+            "folders": ", ".join(gate.paths.roots),
+            "label": f"untrusted, since reading {gate.untrusted}" if gate.untrusted else "trusted",
+        }
+
+    def mark_untrusted(self, source: str) -> None:
+        if self.state.untrusted is None:
+            self.record(Untrusted(source))
+
+    def set_roots(self, paths: Sequence[str]) -> None:
+        roots = list(dict.fromkeys(map(os.path.realpath, paths)))
+        if missing := [
+            root for root in roots if root not in self.state.roots and not os.path.isdir(root)
+        ]:
+            raise BadInput(f"{missing[0]} is not a folder.")
+        if roots != self.state.roots:
+            self.record(Roots(roots))
+            self.rights.load(self.catalog.config, roots)
+
+    def hooks_for(self, event: HookEvent, tool: str | None = None) -> list[Hook]:
+        hooks = (*self.root._hooks, *self.root.client_hooks)
+        return [hook for hook in hooks if hook.applies(event, tool)]
+
+    async def consult(self, event: HookEvent, **details: Any) -> Ruling:
+        if not (hooks := self.hooks_for(event, details.get("tool"))):
+            return Ruling(details)
+        about = {"event": event, "sessionId": self.root.id, "cwd": str(self.places.cwd)}
+        about |= {"mode": self.mode, **({"agent": self.role.name} if self.role else {})}
+        return await consult(
+            hooks, about | details, lambda text: self.emit(Notice("warning", text))
+        )
+
     def model(self) -> Model:
         return self.catalog.resolve(self.state.choices.model)
 
     def tool_named(self, name: str) -> Tool:
-        if name not in self.withheld_tools and (tool := self.toolbox.find(name)):
+        if (tool := self.toolbox.find(tool_name(name))) and tool.name not in self.withheld_tools:
             return tool
         known = (each for each in self.toolbox.names() if each not in self.withheld_tools)
         raise ToolError(f"There is no tool {name[:100]}. The tools are: {', '.join(known)}.")
@@ -105,6 +173,8 @@ class Session:
         """Written first, then applied and shown."""
         self.log.append(fact)
         self.state.apply(fact)
+        if self.state.preamble is None:  # as after a rewind
+            self.conversation = None
         if self.conversation:
             self.conversation.context.apply(fact)
         self.emit(fact)
@@ -131,12 +201,12 @@ class Session:
         if offered != (self.catalog.names, self.catalog.default_name):
             self.emit(self.state.choices)
 
-    async def refresh(self) -> None:
-        """Read the config and the instructions again, as each turn does."""
-        if self.parent is None:
-            await self.reload_config()
-            while self._unsaid:
-                self.emit(Notice("warning", self._unsaid.pop(0)))
+    def refresh(self) -> None:
+        """Read the instructions again, as each turn does, and say what is pending."""
+        for warning in [] if self.parent else self._config_warnings:
+            self.warn(warning)
+        while self._unsaid:
+            self.emit(Notice("warning", self._unsaid.pop(0)))
         topics = (topic for topic in self.state.told if topic.startswith(briefing.INSTRUCTIONS))
         self.instructions = {}
         self._read_instructions(
@@ -189,19 +259,23 @@ class Session:
         with anyio.CancelScope(shield=True):
             async with self._line:
                 if self.parent is None:
+                    await self.consult("Stop")
                     await self.shell.close()
+                    await self.confinement.close()
+                    await self.checkpoints.close()
                 self.log.close()
 
     def _adopt(self, catalog: Catalog) -> None:
-        settings = catalog.config.settings
-        self.catalog = catalog
+        config = catalog.config
         if self.parent:
-            self.gate: Gate = self.parent.gate
+            self.catalog: Catalog = catalog
+            self.library: Library = self.parent.library
             return
-        self.gate = Gate(catalog.config, self.options.allow, self.shell.spill_folder)
-        self.shell.configure(settings.pass_env)
-        for warning in catalog.config.warnings:
-            self.warn(warning)
+        self.rights.load(config, self.state.roots)
+        self.catalog, self.library = catalog, load_library(config)
+        self.shell.configure(config.settings.pass_env)
+        self._hooks = command_hooks(config.settings.hooks, self.places.root, self.shell.environment)
+        self._config_warnings = [*config.warnings, *self.library.broken]
         if (chosen := self.state.choices.model) and catalog.providers:
             try:
                 catalog.resolve(chosen)

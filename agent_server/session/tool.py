@@ -30,6 +30,8 @@ class Result(NamedTuple):
 class ToolContext:
     def __init__(self, session: "Session", call: CallOpened) -> None:
         self.session, self.call = session, call
+        self.confined = False  # its commands are to run in the sandbox
+        self.sources: list[str] = []  # where untrusted content in its result comes from
         self.partial_output = ""  # what the model is told if the call is interrupted
 
     def show(self, text: str) -> None:
@@ -86,6 +88,10 @@ def reads(argument: str) -> DeclareEffects:
 
 def writes(argument: str) -> DeclareEffects:
     return lambda arguments: Effects(writes=[arguments[argument]])
+
+
+def harmless(arguments: Any) -> Effects:
+    return Effects()
 
 
 def in_order(arguments: Any) -> Effects:

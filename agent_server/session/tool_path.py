@@ -1,40 +1,38 @@
-"""The one path of every tool call: validate, gate, run, bound the output, log."""
+"""The one path of every tool call: validate, hooks, gate, run, bound the output, log."""
 
+import contextlib
 import logging
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Literal
 
 import anyio
 import anyio.to_thread
 
-from a3s_acp.codec import Json, valid_unicode
+from a3s_acp.codec import Json, dumps, valid_unicode
 from agent_server.errors import Failure, ToolError
-from agent_server.facts.log import Blobs, LogUnwritable
-from agent_server.facts.state import EFFECTS_UNKNOWN
-from agent_server.facts.types import Call, CallAllowed, CallOpened, CallResult, Change
+from agent_server.facts.log import LogUnwritable
+from agent_server.facts.state import EFFECTS_UNKNOWN, NEVER_RAN
+from agent_server.facts.types import Call, CallAllowed, CallOpened, CallResult, new_id
 from agent_server.masking import mask
-from agent_server.policy.effects import Effects
 from agent_server.policy.gate import Verdict
+from agent_server.session import proposals
+from agent_server.session.approvals import Denied, authorize, deny
 from agent_server.session.arguments import check_arguments, decode_call, for_display, title_of
-from agent_server.session.events import Approval, Option
-from agent_server.session.session import Denial, Session
-from agent_server.session.tool import Result, Tool, ToolContext
-from agent_server.workspace import text
+from agent_server.session.session import Session
+from agent_server.session.tool import Result, ToolContext
 from agent_server.workspace.files import Proposal
 
 MAX_OUTPUT = 100 << 10
 _MAX_PARALLEL = 16
-_MAX_DIFF_SIDE = 1 << 20
-_ONCE, _REJECT = (
-    Option("allow_once", "Allow once", "once"),
-    Option("reject_once", "Reject", "reject"),
-)
+
+Status = Literal["ok", "failed", "denied", "interrupted"]
 
 
-class Denied(Exception):
-    pass
+def call_of(tool: str, arguments: Json) -> Call:
+    """A call that no model made."""
+    return {"id": new_id(), "wire_id": "", "name": tool, "arguments": dumps(arguments).decode()}
 
 
 async def run_calls(session: Session, calls: Sequence[Call], cut: bool) -> list[CallResult]:
@@ -49,10 +47,11 @@ async def run_calls(session: Session, calls: Sequence[Call], cut: bool) -> list[
         batch: list[Invocation] = []
         while waiting and len(batch) < _MAX_PARALLEL:
             invocation = Invocation(session, waiting[0], cut and len(waiting) == 1)
-            if invocation.parallel or not batch:
+            parallel = len(calls) > 1 and invocation.may_run_alongside()
+            if parallel or not batch:
                 batch.append(invocation)
                 waiting.popleft()
-            if not invocation.parallel:
+            if not parallel:
                 break
         if len(batch) == 1:
             await run(batch[0])
@@ -66,29 +65,46 @@ async def run_calls(session: Session, calls: Sequence[Call], cut: bool) -> list[
     return [results[call["id"]] for call in calls]
 
 
+async def precheck(session: Session, tool: str, arguments: Json) -> str:
+    """What the gate would say to a call, in words. Nothing runs."""
+    verdict = await Invocation(session, call_of(tool, arguments)).verdict()
+    return f"{verdict.action}: {verdict.reason}"
+
+
 class Invocation:
     """One call. Making it has no effects; `run` gives it exactly one result."""
 
     def __init__(self, session: Session, call: Call, cut: bool = False) -> None:
         self._session = session
-        self._tool: Tool
-        self._arguments: Json = {}
-        self._effects: Effects | None = None
         self._invalid: Exception | None = None
+        self._doubt: str | None = None  # a guard hook failed
+        self._allowed = False
         self.call = CallOpened(call["id"], call["name"][:200], call["name"][:200])
-        self.parallel = True
         try:
-            self._validate(call, cut)
+            self._validate(*decode_call(call["name"], call["arguments"], cut))
         except Exception as error:
             self._invalid = error
 
+    def may_run_alongside(self) -> bool:
+        if self._invalid:
+            return True
+        # A hook may turn it into any other call.
+        if self._session.hooks_for("PreToolUse", self.call.name):
+            return False
+        with contextlib.suppress(Exception):  # `run` will meet the same failure, and report it
+            return self._judge().reads_only and not (self._effects and self._effects.alone)
+        return False
+
+    async def verdict(self) -> Verdict:
+        if self._invalid:
+            raise self._invalid
+        await self._prepare_sandbox()
+        return self._judge()
+
     async def run(self) -> CallResult:
-        session = self._session
-        session.record(self.call)
-        context = ToolContext(session, self.call)
+        self._session.record(self.call)
+        context = ToolContext(self._session, self.call)
         try:
-            if self._invalid:
-                raise self._invalid
             result = await self._gate_and_run(context)
         except LogUnwritable:
             raise
@@ -97,121 +113,125 @@ class Invocation:
         except Exception as error:
             return self._finish("failed", Result(_explain(error)))
         except anyio.get_cancelled_exc_class():
-            if context.partial_output:
-                self._finish("interrupted", Result(f"{context.partial_output}\n{EFFECTS_UNKNOWN}"))
+            for source in context.sources:
+                self._session.mark_untrusted(source)
+            note = EFFECTS_UNKNOWN if self._allowed else NEVER_RAN
+            self._finish("interrupted", Result(f"{context.partial_output}\n{note}".lstrip("\n")))
             raise
         return self._finish("ok" if result.ok else "failed", result)
 
-    def _validate(self, call: Call, cut: bool) -> None:
+    def _validate(self, name: str, given: Json) -> None:
         session = self._session
-        name, given = decode_call(call["name"], call["arguments"], cut)
-        tool = session.tool_named(name)
-        self.call = CallOpened(call["id"], name, name, arguments=for_display(given))
-        self._tool, self._arguments = tool, check_arguments(tool, given, session.places)
+        self._tool = tool = session.tool_named(name)
+        self._given = given
+        self.call = CallOpened(self.call.id, tool.name, tool.name, arguments=for_display(given))
+        self._arguments = check_arguments(tool, given, session.places)
         self._effects = effects = tool.effects(self._arguments) if tool.effects else None
         self.call = self.call._replace(
             title=session.label + title_of(tool, self._arguments, session.places.cwd),
             kind=tool.kind,
             paths=[str(path) for path in (*effects.reads, *effects.writes)] if effects else [],
         )
-        self._verdict = self._judge(effects)
-        self.parallel = self._verdict.reads_only and not (effects and effects.alone)
 
-    def _judge(self, effects: Effects | None) -> Verdict:
-        return self._session.gate.judge(self.call.name, effects, self._session.mode)
+    def _judge(self) -> Verdict:
+        verdict = self._session.gate.judge(self.call.name, self._effects, self._given)
+        if self._doubt and verdict.action == "allow":
+            return verdict._replace(action="ask", reason=self._doubt, grants=None)
+        return verdict
+
+    async def _prepare_sandbox(self) -> None:
+        if self._effects and self._effects.commands and self._session.root.mode == "auto":
+            await self._session.confinement.start()
 
     async def _gate_and_run(self, context: ToolContext) -> Result:
-        session, verdict = self._session, self._verdict
+        session = self._session
+        if self._invalid:
+            raise self._invalid
+        await self._consult_guards()
+        await self._prepare_sandbox()
+        context.call = self.call
         proposal = change = None
-        if self._tool.proposes and verdict.action != "deny":
+        if self._tool.proposes and self._judge().action != "deny":
             proposal = await self._propose(context)
-            change = await anyio.to_thread.run_sync(_store_change, proposal, session.log.blobs)
-        session.record(CallAllowed(self.call.id, await self._authorize(self._effects, change)))
+            change = await anyio.to_thread.run_sync(proposals.store, proposal, session.log.blobs)
+        verdict = await authorize(session, self.call, self._judge, change)
+        session.record(CallAllowed(self.call.id, mask(verdict.reason)))
+        self._allowed, context.confined = True, verdict.confined
         if not verdict.reads_only:
             session.root.turn.blocked = False
-            await session.log.sync()
-        if proposal:
-            with anyio.CancelScope(shield=session.files.editor is None):
-                result = (await self._apply(proposal))._replace(change=change)
-        else:
-            outcome = await self._tool.function(context, **self._arguments)
-            assert isinstance(outcome, Result)
-            result = outcome
+        async with self._undoable(verdict, proposal):
+            if proposal:
+                result = (await proposals.apply(session, proposal))._replace(change=change)
+            else:
+                outcome = await self._tool.function(context, **self._arguments)
+                assert isinstance(outcome, Result)
+                result = outcome
+            result = await self._review(result, context.sources)
         session.note_paths(map(Path, self.call.paths))
         return result
+
+    @contextlib.asynccontextmanager
+    async def _undoable(self, verdict: Verdict, proposal: Proposal | None) -> AsyncIterator[None]:
+        checkpoints, effects = self._session.checkpoints, self._effects
+        if proposal:
+            watching = checkpoints.around_edit(proposal)
+        elif not verdict.reads_only and (effects is None or effects.commands or effects.writes):
+            watching = checkpoints.around_command(self.call.id)
+        else:
+            yield
+            return
+        async with watching:
+            await self._session.log.sync()
+            yield
+
+    async def _consult_guards(self) -> None:
+        """What a hook rewrites is validated and gated like any other call."""
+        name = self.call.name
+        ruling = await self._session.consult("PreToolUse", tool=name, arguments=self._given)
+        if ruling.denial:
+            raise deny(self._session, self.call, f"a hook says: {ruling.denial}")
+        self._doubt = ruling.doubt
+        if ruling.payload["arguments"] != self._given:
+            self._validate(name, ruling.payload["arguments"])
+            self._session.record(self.call)
 
     async def _propose(self, context: ToolContext) -> Proposal:
         try:
             proposal = await self._tool.function(context, **self._arguments)
         except ToolError:
             # The error may quote the file, so it needs the right to read that.
-            await self._authorize(Effects(reads=[*map(Path, self.call.paths)]))
+            session, path = self._session, self.call.paths[0]
+            await authorize(
+                session, self.call, lambda: session.gate.judge_path("read", "read", path)
+            )
             raise
         assert isinstance(proposal, Proposal)
         return proposal
 
-    async def _apply(self, proposal: Proposal) -> Result:
-        after, path = await self._session.files.apply(proposal), str(proposal.path)
-        if text.clean(after) != text.clean(proposal.after):
-            return Result(f"{proposal.summary} The editor then reformatted it; read it again.")
-        # The model knows the new content only if it knew the old.
-        old = proposal.before.raw
-        knew = not old or self._session.state.seen.get(path) == text.digest(old)
-        return Result(proposal.summary, seen={path: text.digest(after)} if knew else {})
+    async def _review(self, result: Result, sources: list[str]) -> Result:
+        """Hooks may withhold or change the output. Untrusted content that gets in marks us."""
+        session = self._session
+        call = {"tool": self.call.name, "arguments": self._given, "ok": result.ok}
+        for event in ("Admission", "PostToolUse") if sources else ("PostToolUse",):
+            ruling = await session.consult(
+                event, **call, sources=sources, output=mask(result.output)
+            )
+            if refusal := ruling.denial or (event == "Admission" and ruling.doubt):
+                note = f"The call ran, but a hook withheld its output: {refusal}"
+                return result._replace(output=note, ok=False, images=(), seen={})
+            result = result._replace(output="\n".join([ruling.payload["output"], *ruling.notes]))
+        for source in sources:
+            session.mark_untrusted(source)
+        return result
 
-    async def _authorize(self, effects: Effects | None, change: Change | None = None) -> str:
-        """Returns who allowed the call, or raises Denied."""
-        fresh = effects is self._effects and not change
-        verdict = self._verdict if fresh else self._judge(effects)
-        if verdict.action == "ask":
-            async with self._session.root.approvals:
-                verdict = self._judge(effects)  # an "always" ahead in the queue may cover it
-                if verdict.action == "ask":
-                    return await self._ask(verdict, effects, change)
-        if verdict.action == "deny":
-            raise self._deny(verdict.reason, "Do not try another way to do the same.")
-        return verdict.reason
-
-    async def _ask(self, verdict: Verdict, effects: Effects | None, change: Change | None) -> str:
-        session, grants = self._session, verdict.grants or ()
-        always = Option("allow_always", mask(f"Always allow {', '.join(grants)}"), "always")
-        options = [_ONCE, always, _REJECT] if grants else [_ONCE, _REJECT]
-        decision = await session.approve(Approval(self.call, verdict.reason, options, change))
-        if decision is None:
-            reason = f"{verdict.reason}, and nobody is there to approve"
-            raise self._deny(reason, "Do what you can without it, and say what is left.")
-        if decision.option not in (_ONCE, always):
-            said = f"The user says: {decision.message}" if decision.message else ""
-            raise self._deny("the user rejected it", said or "Do not repeat it; ask what to do.")
-        if (now := self._judge(effects)).action == "deny":  # the mode changed meanwhile
-            raise self._deny(now.reason, "")
-        if decision.option == always:
-            session.gate.grant(grants)
-        return "the user"
-
-    def _deny(self, reason: str, advice: str) -> Denied:
-        turn = self._session.root.turn
-        turn.denials.append(Denial(self.call.name, self.call.title, reason))
-        turn.blocked |= not self._verdict.reads_only or self.call.kind in ("edit", "execute")
-        return Denied(f"Denied: {reason}. {advice}".strip())
-
-    def _finish(
-        self, status: Literal["ok", "failed", "denied", "interrupted"], result: Result
-    ) -> CallResult:
+    def _finish(self, status: Status, result: Result) -> CallResult:
         output = mask(valid_unicode(result.output))
         if len(output) > MAX_OUTPUT:
             half = MAX_OUTPUT // 2
             gap = f"\n[{len(output) - 2 * half:,} characters left out]\n"
             output = output[:half] + gap + output[-half:]
-        fact = CallResult(
-            self.call.id,
-            status,
-            output,
-            [*result.images],
-            result.change,
-            result.exit_code,
-            result.seen,
-        )
+        images, code = [*result.images], result.exit_code
+        fact = CallResult(self.call.id, status, output, images, result.change, code, result.seen)
         self._session.record(fact)
         return fact
 
@@ -223,23 +243,3 @@ def _explain(error: Exception) -> str:
         logging.getLogger(__name__).error("A tool failed", exc_info=error)
         return f"The tool failed unexpectedly: {type(error).__name__}: {error}"
     return str(error)
-
-
-def _store_change(proposal: Proposal, blobs: Blobs) -> Change:
-    """Both whole texts or, for a very large file, the part that changes."""
-    before, after = proposal.before.raw, proposal.after
-    if before and max(len(before), len(after)) > _MAX_DIFF_SIDE:
-        old, new = text.lines(before), text.lines(after)
-        head, tail = (max(0, size - 3) for size in text.common_ends(old, new))
-        before, after = "".join(old[head : len(old) - tail]), "".join(new[head : len(new) - tail])
-
-    def store(side: str) -> str:
-        cut = "\n[The rest is too long to show.]\n" * (len(side) > _MAX_DIFF_SIDE)
-        return blobs.put(valid_unicode(mask(side)[:_MAX_DIFF_SIDE] + cut).encode())
-
-    path = valid_unicode(str(proposal.path))
-    return {
-        "path": path,
-        "before": None if before is None else store(before),
-        "after": store(after),
-    }

@@ -1,12 +1,13 @@
 """The turn loop: ask the model, run its calls, decide whether to go on."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 
 from a3s_acp.codec import Json
-from agent_server.errors import BadConfig, Failure
+from agent_server.errors import Failure
 from agent_server.facts.state import Totals
 from agent_server.facts.types import (
     CallResult,
@@ -21,6 +22,8 @@ from agent_server.facts.types import (
     new_id,
 )
 from agent_server.masking import mask
+from agent_server.policy.scopes import Scope
+from agent_server.session.admission import admit_prompt
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Notice
 from agent_server.session.requests import Requester
@@ -47,10 +50,11 @@ async def run_turn(
     parts: list[Part],
     output_schema: Json | None = None,
     max_rounds: int | None = None,
+    scope: Scope | None = None,
 ) -> Outcome:
     """Waits for the turns before it. Raises only if the prompt was not taken."""
     turn = _Turn(session, output_schema, max_rounds)
-    await session.in_line(lambda: turn.run(parts))
+    await session.in_line(lambda: turn.run(parts, scope))
     return Outcome(turn.end.stop, turn.text, turn.notes, turn.totals, turn.end.error)
 
 
@@ -69,12 +73,15 @@ class _Turn:
         self._continuations = self._repairs = 0
         self._plan_nudge_due = False
 
-    async def run(self, parts: list[Part]) -> None:
+    async def run(self, parts: list[Part], scope: Scope | None) -> None:
         session = self._session
-        await session.refresh()
-        if session.model().prices is None and session.options.max_cost is not None:
-            raise BadConfig(f"--max-cost needs the cost of {session.model().name} in config.acl.")
-        self._begin(parts)
+        notes: Sequence[str] = ()
+        if session.parent is None:
+            parts, notes = await admit_prompt(session, parts)
+            session.rights.of_turn = scope
+        else:
+            session.refresh()
+        self._begin(parts, notes)
         try:
             seconds = session.options.timeout if session.parent is None else None
             with anyio.move_on_after(seconds) as deadline:
@@ -86,11 +93,17 @@ class _Turn:
             if not isinstance(error, Failure):
                 raise
         finally:
-            session.settle(self.end)
             with anyio.CancelScope(shield=True):
+                if session.parent is None:
+                    session.rights.of_turn = None
+                    await session.checkpoints.settle()
+                    session.checkpoints.forget_last_look()
+                    if self.end.stop != "done":
+                        await session.consult("TurnEnd", stop=self.end.stop, text=self.text)
+                session.settle(self.end)
                 await session.log.sync()
 
-    def _begin(self, parts: list[Part]) -> None:
+    def _begin(self, parts: list[Part], notes: Sequence[str]) -> None:
         session = self._session
         if session.state.in_turn:  # the last one could not be saved to its end
             session.settle(TurnEnd("error"))
@@ -100,8 +113,8 @@ class _Turn:
         session.record(UserMessage(self._prompt_id, parts))
         session.turn, self.totals = self.notes, session.state.turn_totals
         self._plan_before = session.state.plan
-        if self._schema:
-            session.record(Reminder(self._schema.instruction))
+        for note in [*notes, self._schema.instruction] if self._schema else notes:
+            session.record(Reminder(note))
 
     async def _loop(self) -> TurnStop:
         session = self._session
@@ -120,7 +133,7 @@ class _Turn:
                 self._watch_failures(
                     reply, await run_calls(session, reply.calls, reply.stop == "length")
                 )
-            elif nudge := self._reason_to_continue(reply):
+            elif nudge := self._reason_to_continue(reply) or await self._objection(reply):
                 carried = self.text if reply.stop == "length" else ""
                 session.record(Reminder(nudge))
             else:
@@ -190,6 +203,19 @@ class _Turn:
             return self._repair(failure, f"{failure}. Send only the corrected JSON.")
         self.text = self._schema.bare(self.text) if self._schema else self.text
         return None
+
+    async def _objection(self, reply: Reply) -> str | None:
+        """A TurnEnd hook may send the model back to work, as often as the effort allows."""
+        session = self._session
+        if session.parent or reply.stop == "length":
+            return None
+        ruling = await session.consult("TurnEnd", stop="done", text=self.text)
+        if ruling.denial is None:
+            return None
+        self._continuations += 1
+        if self._continuations > PROFILES[session.state.choices.effort].continuations:
+            raise Failure(f"A hook does not accept the result: {ruling.denial}")
+        return f"A check does not accept the work as finished: {ruling.denial}"
 
     def _repair(self, failure: str, nudge: str) -> str:
         self._repairs += 1

@@ -4,22 +4,15 @@ from typing import Annotated
 
 from a3s_acp.codec import Json
 from a3s_acp.shapes import AtLeast
-from agent_server.errors import ToolError
-from agent_server.jobs.children import ROLES, run_child
+from agent_server.jobs.children import ROLES, role_named, run_child
 from agent_server.policy.effects import Effects
-from agent_server.session.session import Role
 from agent_server.session.tool import Result, ToolContext, tool
-
-
-def _role(agent: str) -> Role:
-    if role := ROLES.get(agent.lower().removesuffix("-purpose")):
-        return role
-    raise ToolError(f"There is no agent {agent}. The agents are: {', '.join(ROLES)}.")
 
 
 def _effects(arguments: Json) -> Effects:
     """None of its own: each of the child's calls goes through the gate."""
-    return Effects(alone=not _role(arguments["agent"]).read_only)
+    role = ROLES.get(arguments["agent"])
+    return Effects(alone=not (role and role.read_only))
 
 
 @tool("think", "{agent}: {description}", _effects)
@@ -33,8 +26,17 @@ async def task(
 ) -> Result:
     """Give a self-contained job, such as a broad search, to an agent with its own context, and
     get back only its report."""
-    outcome = await run_child(ctx.session, _role(agent), prompt, output_schema, max_steps)
+    role = role_named(ctx.session, agent)
+    outcome, mark = await run_child(ctx.session, role, prompt, output_schema, max_steps)
+    if mark and not (outcome.stop == "done" and _is_closed(output_schema)):
+        ctx.sources.append(mark)
     if outcome.stop == "done":
         return Result(outcome.text)
     why = outcome.error or {"rounds": "it ran out of steps"}.get(outcome.stop, outcome.stop)
     return Result(f"{outcome.text}\n[The agent did not finish: {why}]".lstrip(), ok=False)
+
+
+def _is_closed(schema: Json | None) -> bool:
+    from agent_server.session.output_schema import is_closed
+
+    return is_closed(schema)

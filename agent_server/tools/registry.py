@@ -25,6 +25,11 @@ _ON_DEMAND = {
     "patch": ("editing", "apply a unified diff to a file"),
     "git": ("git", "status, log, diff, branches, stashes, worktrees"),
     "job": ("shell", "list, read or stop background jobs"),
+    "snapshot": ("snapshots", "mark the files' state, or restore it"),
+    "permission": ("rights", "see your rights"),
+    "journal": ("rights", "past actions"),
+    "connect": ("rights", "ask to reach a host"),
+    "bash_outside": ("shell", "ask to leave the sandbox"),
     "present_plan": ("planning", "in plan mode, submit the plan"),
 }
 

@@ -24,7 +24,9 @@ async def glob(
     """Find files by name, leaving out those that git ignores."""
     search = _search(ctx, path, pattern)
     found = await search.files(_MAX_FILES)
-    return _report([relative(name, ctx.session.places.cwd) for name in found], search)
+    return _report(
+        [relative(name, ctx.session.places.cwd) for name in found], search, _hints(pattern)
+    )
 
 
 @tool("search", "Search for {pattern}", reads("path"), renamed={"ignore_case": "-i"})
@@ -46,7 +48,7 @@ async def grep(
         )
         for hit in hits
     ]
-    return _report(lines, search)
+    return _report(lines, search, _hints(glob, pattern))
 
 
 def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
@@ -61,14 +63,26 @@ def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
     if pattern and pattern.startswith(("/", "../", "~/")) and not pattern.startswith(f"{path}/"):
         raise ToolError("The pattern is matched below `path`. Put the folder in `path`.")
 
+    gate = session.gate
+
     def shows(found: str) -> bool:
-        return found == str(path) or session.gate.shows(found, session.mode)
+        return found == str(path) or not gate.protects("read", found)
 
     return Search(path, pattern, shows, session.shell.environment)
 
 
-def _report(lines: list[str], search: "Search") -> Result:
-    notes = [search.caveat] if search.caveat else []
+def _hints(glob: str | None, expression: str = "") -> list[str]:
+    """Other tools' habits that find nothing here."""
+    habits = {
+        "For the files in a folder, the glob is folder/**.": glob and not set(glob) & set("*?."),
+        "For several globs, write {a,b}.": glob and "," in glob and "{" not in glob,
+        "For alternatives, write a|b without the backslash.": "\\|" in expression,
+    }
+    return [hint for hint, applies in habits.items() if applies]
+
+
+def _report(lines: list[str], search: "Search", hints: list[str]) -> Result:
+    notes = [search.caveat] if search.caveat else [] if lines else hints
     if search.withheld:
         notes.append(f"{len(search.withheld)} protected file(s) left out.")
     return Result("\n".join([*(lines or ["No matches."]), *(f"[{note}]" for note in notes)]))

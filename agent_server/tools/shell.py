@@ -8,7 +8,9 @@ import anyio
 from a3s_acp.shapes import AtLeast
 from agent_server.errors import ToolError
 from agent_server.policy.effects import Effects
+from agent_server.session.confinement import Watch
 from agent_server.session.tool import Result, ToolContext, in_order, tool
+from agent_server.workspace.shell import Job
 
 DEFAULT_TIMEOUT_MS = 120_000
 _MAX_TIMEOUT_MS = 3_600_000
@@ -24,6 +26,17 @@ async def bash(
 ) -> Result:
     """Run a bash command: tests, builds, git. Each call starts afresh in the working directory,
     with no terminal and no input. For files, use read, grep, glob and edit instead."""
+    return await run_command(ctx, command, timeout, background)
+
+
+@tool("execute", "{command}", lambda given: Effects(commands=[given["command"]], unconfined=True))
+async def bash_outside(
+    ctx: ToolContext,
+    command: str,
+    timeout: Annotated[int, AtLeast(1), "Milliseconds"] = DEFAULT_TIMEOUT_MS,
+    background: bool = False,
+) -> Result:
+    """Ask the user to let a command run without the sandbox, after the sandbox has blocked it."""
     return await run_command(ctx, command, timeout, background)
 
 
@@ -51,12 +64,42 @@ async def job(
 
 
 async def run_command(ctx: ToolContext, command: str, timeout: int, background: bool) -> Result:
-    shell, started = ctx.session.shell, time.time()
-    shell.make_room()
-    seconds = _START_SECONDS if background else min(timeout, _MAX_TIMEOUT_MS) / 1000
-    running = shell.start(command)
+    from agent_server.policy.commands import hosts_fetched
+    from agent_server.policy.shell import parse_script
+
+    session, confinement = ctx.session, ctx.session.confinement
+    session.shell.make_room()
+    if not (ctx.confined and confinement.sandbox):
+        ctx.sources += hosts_fetched(command)
+        return await _follow(ctx, session.shell.start(command), _Limit(timeout, background))
+    from agent_server.workspace.sandbox.sandbox import set_aside
+
+    runs_git = any(part.program == "git" for part in parse_script(command).commands)
+    launch = await confinement.sandbox.prepare(session.gate, session.shell.environment, runs_git)
+    running = session.shell.start(command, launch.prefix, launch.env)
+    limit = _Limit(timeout, background)
+    confinement.watch = watch = Watch(ctx, limit.scope)
     try:
-        exited = await shell.follow(running, seconds, ctx.show)
+        result = await _follow(ctx, running, limit)
+    finally:
+        confinement.watch = None
+        await watch.end()
+        renamed = set_aside(launch.absent)
+    why = watch.explanation(not result.ok, result.output, renamed)
+    return result._replace(output=f"{result.output}\n[{why}]".lstrip("\n")) if why else result
+
+
+class _Limit:
+    def __init__(self, timeout: int, background: bool) -> None:
+        self.background = background
+        self.seconds = _START_SECONDS if background else min(timeout, _MAX_TIMEOUT_MS) / 1000
+        self.scope = anyio.CancelScope(deadline=anyio.current_time() + self.seconds)
+
+
+async def _follow(ctx: ToolContext, running: Job, limit: _Limit) -> Result:
+    shell, started = ctx.session.shell, time.time()
+    try:
+        exited = await shell.follow(running, limit.scope, ctx.show)
     except anyio.get_cancelled_exc_class():
         await running.process.stop()
         ctx.partial_output = running.take_output()
@@ -64,13 +107,15 @@ async def run_command(ctx: ToolContext, command: str, timeout: int, background: 
     finally:
         ctx.session.files.commands.append((started, time.time()))
     code, notes = running.process.exit_code if exited else None, []
-    if not exited and not background:
+    if not exited and not limit.background:
         await running.process.stop()
-        notes.append(f"Stopped after {seconds:g} s. Raise timeout (in ms), or set background.")
+        notes.append(
+            f"Stopped after {limit.seconds:g} s. Raise timeout (in ms), or set background."
+        )
     elif shell.keep_if_running(running):
         how = f'{{"name": "job", "arguments": {{"action": "read", "id": {running.number}}}}}'
         notes.append(f'Running as job {running.number}. Call tool with {how}, or "stop".')
     if code:
         notes.append(f"Exit code {code}")
     output = "\n".join(filter(None, [running.take_output().rstrip(), *(f"[{n}]" for n in notes)]))
-    return Result(output, ok=not code and (exited or background), exit_code=code)
+    return Result(output, ok=not code and (exited or limit.background), exit_code=code)

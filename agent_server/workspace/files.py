@@ -47,8 +47,10 @@ class Proposal(NamedTuple):
         old = before.raw or ""
         if before.write_to == "neither":
             raise ToolError(f"{path} is not UTF-8 and has unsaved changes. Ask the user to save.")
-        if after.count(MASK) > old.count(MASK) and holds_secret(old):
-            raise ToolError(f"{MASK} stands for a key in this file. Edit around it instead.")
+        if after.count(MASK) > old.count(MASK):
+            if holds_secret(old):
+                raise ToolError(f"{MASK} stands for a key in this file. Edit around it instead.")
+            summary += f" It has the text {MASK}, and not a key that was shown to you as that."
         return cls(path, before, after, summary)
 
 

@@ -49,7 +49,7 @@ _reaper = _Reaper()
 class Process:
     """A program in a session of its own. `on_output` gets its stdout, and b"" at the end.
 
-    Its stderr goes there too, unless `errors` names another descriptor.
+    Its stderr goes there too, unless `errors` names another descriptor. `given` is its stdin.
     """
 
     def __init__(
@@ -59,6 +59,7 @@ class Process:
         env: Mapping[bytes, bytes],
         on_output: Callable[[bytes], None],
         errors: int | None = None,
+        given: int = subprocess.DEVNULL,
     ) -> None:
         self._on_output = on_output
         self._loop = asyncio.get_running_loop()
@@ -68,7 +69,7 @@ class Process:
                 argv,
                 cwd=cwd,
                 env=env,
-                stdin=subprocess.DEVNULL,
+                stdin=given,
                 stdout=child_end,
                 stderr=errors or child_end,
                 start_new_session=True,

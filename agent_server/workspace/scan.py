@@ -4,17 +4,13 @@ import argparse
 import contextlib
 import os
 import re
-import subprocess
 import sys
 import warnings
 from collections import deque
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+from agent_server.workspace import ignores
 
-_GIT_FILES = (".git/info/exclude", ".gitignore")
 _OTHER_FILES = (".ignore", ".rgignore")
 _MAX_LINE = 1 << 24
 _BINARY_PROBE = 1 << 16
@@ -32,83 +28,23 @@ _POSIX_CLASSES = {
 }
 
 
-class Rule(NamedTuple):
-    """A line of an ignore file. It judges one entry; the walk deals with what is below that."""
-
-    folder: str  # with a final slash
-    regex: re.Pattern[str]
-    ignores: bool
-    anchored: bool
-    only_folders: bool
-    from_git: bool
-
-    def covers(self, entry: os.DirEntry[str]) -> bool:
-        name = entry.path.removeprefix(self.folder) if self.anchored else entry.name
-        found = self.regex.search(name)
-        if not found or found.lastgroup:  # a group marks a match of a folder above the entry
-            return False
-        return not self.only_folders or entry.is_dir(follow_symlinks=False)
-
-
 def walk(start: str, require_git: bool) -> Iterator[str]:
     if os.path.isfile(start):
         yield start
         return
-
-    everywhere = _read_rules("/", [_global_ignore_file()], from_git=True)
-
-    def within(folder: str, outer: list[Rule]) -> list[Rule]:
-        """The rules that apply there, strongest first."""
-        if require_git and os.path.exists(os.path.join(folder, ".git")):
-            outer = [rule for rule in outer if not rule.from_git] + everywhere
-        own = _read_rules(folder, _OTHER_FILES, from_git=False)
-        own += _read_rules(folder, _GIT_FILES, from_git=True)
-        return sorted(own + outer, key=lambda rule: rule.from_git) if own else outer
-
-    rules = everywhere
-    for parent in reversed(Path(start).parents):
-        rules = within(str(parent), rules)
-    pending = [(start, rules)]
+    rules = ignores.Rules(require_git, _OTHER_FILES)
+    pending = [start]
     while pending:
-        folder, rules = pending.pop()
-        rules = within(folder, rules)
+        folder = pending.pop()
         with _reporting_errors(folder):
             for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-                ignored = next((rule.ignores for rule in rules if rule.covers(entry)), False)
-                if ignored or entry.name == ".git":
+                is_folder = entry.is_dir(follow_symlinks=False)
+                if entry.name == ".git" or rules.ignore(entry.path, is_folder):
                     continue
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append((entry.path, rules))
+                if is_folder:
+                    pending.append(entry.path)
                 elif entry.is_file(follow_symlinks=False):
                     yield entry.path
-
-
-def _global_ignore_file() -> str:
-    named = b""
-    with contextlib.suppress(OSError):
-        command = ["git", "config", "--global", "--path", "core.excludesFile"]
-        named = subprocess.run(command, capture_output=True).stdout.strip()
-    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    return os.fsdecode(named) or os.path.join(settings, "git", "ignore")
-
-
-def _read_rules(folder: str, names: Sequence[str], from_git: bool) -> list[Rule]:
-    """The last line first, since it wins."""
-    folder, lines, rules = os.path.join(folder, ""), [], []
-    for path in filter(os.path.isfile, (os.path.join(folder, name) for name in names)):
-        with _reporting_errors(path):
-            lines += Path(path).read_text("utf-8-sig", "replace").split("\n")
-    for line in reversed(lines):
-        only_folders = line.rstrip().endswith("/")
-        line = line.rstrip()[:-1] if only_folders else line
-        with contextlib.suppress(ValueError, re.error):  # git skips a broken line too
-            expression, ignores = GitIgnoreSpecPattern.pattern_to_regex(line)
-            if expression:
-                regex = re.compile(expression)
-                rules.append(
-                    Rule(folder, regex, bool(ignores), "/" in line, only_folders, from_git)
-                )
-    return rules
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import anyio
@@ -82,11 +82,14 @@ class Shell:
         }
         self.environment = inherited | _NON_INTERACTIVE
 
-    def start(self, command: str) -> Job:
+    def start(
+        self, command: str, prefix: Sequence[str] = (), env: Mapping[bytes, bytes] | None = None
+    ) -> Job:
         if len(command.encode()) > MAX_COMMAND_BYTES or "\0" in command:
             raise ToolError("The command is too long or holds a NUL. Write it to a file first.")
         job = Job(next(self._numbers), command, self.spill_folder)
-        job.process = Process(["bash", "-c", command], self.cwd, self.environment, job.add_output)
+        argv = [*prefix, "bash", "-c", command]
+        job.process = Process(argv, self.cwd, env or self.environment, job.add_output)
         return job
 
     def make_room(self) -> None:
@@ -96,7 +99,7 @@ class Shell:
         if len(self.jobs) >= _MAX_JOBS:
             raise ToolError(f"{_MAX_JOBS} jobs are running. Stop some with the job tool first.")
 
-    async def follow(self, job: Job, seconds: float, show: Callable[[str], None]) -> bool:
+    async def follow(self, job: Job, limit: anyio.CancelScope, show: Callable[[str], None]) -> bool:
         """Wait for the job's shell to exit, showing its output. False if time ran out."""
         live, loop = LiveText(), asyncio.get_running_loop()
         timer: asyncio.TimerHandle | None = None
@@ -116,7 +119,7 @@ class Shell:
 
         job.watcher = on_output
         try:
-            with anyio.move_on_after(seconds):
+            with limit:
                 await job.process.wait()
                 job.add_output(b"")  # something it left running may hold the pipe open
                 return True

@@ -12,6 +12,7 @@ from a3s_acp.client import Agent, Listener, connect
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, Disconnected, RpcError
 from a3s_acp.messages import exit_code
+from terminal_client.inert import inert
 from terminal_client.line_mode.dialogs import Dialogs
 from terminal_client.line_mode.keyboard import Interrupted
 from terminal_client.sessions import reopen
@@ -39,6 +40,7 @@ class _Conversation(Listener):
         self._keyboard = dialogs.keyboard
         self._keyboard.commands["exit"] = "Leave."
         self._commands_known = anyio.Event()
+        self._with_views: set[str] = set()  # the other commands are prompts
         self._prompted = False
         self._session_id = ""
         self._exit_code = 0
@@ -48,7 +50,9 @@ class _Conversation(Listener):
         update = params["update"]
         if update["sessionUpdate"] == "available_commands_update":
             for command in update["availableCommands"]:
-                self._keyboard.commands[command["name"]] = command["description"]
+                self._keyboard.commands[command["name"]] = inert(command["description"])
+                if not command.get("_meta", {}).get("a3s", {}).get("prompt"):
+                    self._with_views.add(command["name"])
             self._commands_known.set()
         elif update["sessionUpdate"] == "usage_update":
             self._usage = update
@@ -138,7 +142,7 @@ class _Conversation(Listener):
         if line.startswith("/"):
             with anyio.move_on_after(_COMMANDS_SECONDS):
                 await self._commands_known.wait()
-            if line[1:].partition(" ")[0] in self._keyboard.commands:
+            if line[1:].partition(" ")[0] in self._with_views:
                 return await self._command(line[1:])
         return await self._prompt(line)
 

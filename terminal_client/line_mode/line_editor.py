@@ -7,6 +7,7 @@ import anyio
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
 from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.key_binding import KeyBindings
 
@@ -35,6 +36,8 @@ class LineEditor(Keyboard):
         keys = KeyBindings()
         for chord in (["c-j"], ["escape", "enter"]):
             keys.add(*chord)(lambda event: event.current_buffer.insert_text("\n"))
+        is_empty = Condition(lambda: not self._messages.default_buffer.text)
+        keys.add("escape", "escape", filter=is_empty)(lambda event: event.app.exit("/rewind"))
         self._messages: PromptSession[str] = PromptSession(
             key_bindings=keys,
             completer=_Commands(self.commands),

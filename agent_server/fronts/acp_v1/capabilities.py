@@ -1,10 +1,15 @@
 """What each side says that it can do."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from a3s_acp import __version__
 from a3s_acp.codec import Json
+from a3s_acp.hooks import ClientHook
 from a3s_acp.messages import PROTOCOL_VERSION
+from a3s_acp.shapes import ShapeError, parse
+from agent_server.config.schema import HookConfig
+from agent_server.errors import BadInput
 
 AUTH_METHOD = "config"
 AGENT = {
@@ -13,8 +18,14 @@ AGENT = {
     "agentCapabilities": {
         "loadSession": True,
         "promptCapabilities": {"image": True, "embeddedContext": True},
-        "sessionCapabilities": {"list": {}, "resume": {}, "close": {}, "delete": {}},
-        "_meta": {"a3s": {"send": True, "command": True}},
+        "sessionCapabilities": {
+            "list": {},
+            "resume": {},
+            "close": {},
+            "delete": {},
+            "additionalDirectories": {},
+        },
+        "_meta": {"a3s": {"send": True, "command": True, "hooks": True}},
     },
     "authMethods": [
         {
@@ -33,15 +44,28 @@ class ClientCan(NamedTuple):
     show_terminals: bool = False
     show_forms: bool = False
     ask_someone: bool = True
+    is_script: bool = False  # it never sent initialize
+    hooks: Sequence[HookConfig] = ()
 
     @classmethod
     def of(cls, capabilities: Json) -> "ClientCan":
-        def has(*path: str) -> bool:
+        def at(*path: str) -> Any:
             value: Any = capabilities
             for key in path:
                 value = value.get(key) if isinstance(value, dict) else None
-            return value is not None and value is not False
+            return value
 
+        def has(*path: str) -> bool:
+            return at(*path) is not None and at(*path) is not False
+
+        try:
+            hooks = (
+                parse(list[ClientHook], at("_meta", "a3s", "hooks"))
+                if has("_meta", "a3s", "hooks")
+                else []
+            )
+        except ShapeError as error:
+            raise BadInput(f"_meta.a3s.hooks: {error}") from None
         return cls(
             read_files=has("fs", "readTextFile"),
             write_files=has("fs", "writeTextFile"),
@@ -49,4 +73,9 @@ class ClientCan(NamedTuple):
             show_terminals=has("_meta", "terminal_output"),
             show_forms=has("elicitation", "form"),
             ask_someone=not has("_meta", "a3s", "unattended"),
+            hooks=[_hook_config(hook) for hook in hooks],
         )
+
+
+def _hook_config(hook: ClientHook) -> HookConfig:
+    return parse(HookConfig, {**hook, "on_error": hook.get("onError")})

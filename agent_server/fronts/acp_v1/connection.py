@@ -13,7 +13,14 @@ from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Cancelled, Code, Handler, Peer, RpcError
 from a3s_acp.pipes import LinePipe
 from a3s_acp.views import to_markdown
-from agent_server.commands.registry import CommandContext, menu, run_command, words_of
+from agent_server.commands.registry import (
+    CommandContext,
+    commands,
+    menu,
+    run_command,
+    words_of,
+    written_command,
+)
 from agent_server.errors import BadInput
 from agent_server.facts.state import Totals
 from agent_server.facts.types import new_id
@@ -22,6 +29,7 @@ from agent_server.fronts.acp_v1.content import to_parts
 from agent_server.fronts.acp_v1.link import Link
 from agent_server.fronts.acp_v1.outcomes import explain, report
 from agent_server.fronts.acp_v1.updates import config_options, session_setup
+from agent_server.session.admission import start_session
 from agent_server.session.events import Delta
 from agent_server.session.host import NEWEST, Host
 from agent_server.session.session import Session, TurnNotes
@@ -90,7 +98,7 @@ class Connection:
     async def _new(self, params: m.NewSessionParams) -> Json:
         cwd = _checked_cwd(params)
         async with self._opening:
-            link = self._link(await self._host.create(cwd))
+            link = await self._attach(await self._host.create(cwd))
         return {"sessionId": link.session.id, **self._set_up(link, params)}
 
     async def _load(self, params: m.OpenSessionParams) -> Json:
@@ -144,7 +152,7 @@ class Connection:
         return {"view": await run_command(CommandContext(self._host, session), params["words"])}
 
     async def _prompt(self, params: m.PromptParams) -> Json:
-        link = self._link(self._host.get(params["sessionId"]))
+        link = self._links[self._host.get(params["sessionId"]).id]
         stop_reason = "cancelled"
         with anyio.CancelScope() as scope:
             self._prompts.add(scope)
@@ -177,12 +185,13 @@ class Connection:
 
     async def _run(self, link: Link, blocks: list[m.Block], schema: Json | None) -> m.SendResult:
         session = link.session
-        words = (
-            words_of(blocks[0]["text"].strip()) if blocks and blocks[0]["type"] == "text" else None
-        )
-        if words is None:
-            parts = to_parts(blocks, session.log.blobs)
-            return report(session.id, await run_turn(session, parts, schema))
+        typed = blocks[0]["text"].strip() if blocks and blocks[0]["type"] == "text" else ""
+        written = written_command(session, typed)
+        if written:
+            blocks = [{"type": "text", "text": written.prompt}, *blocks[1:]]
+        if written or (words := words_of(typed)) is None:
+            parts, scope = to_parts(blocks, session.log.blobs), written.scope if written else None
+            return report(session.id, await run_turn(session, parts, schema, scope=scope))
         view = await session.in_line(
             lambda: run_command(CommandContext(self._host, session), words)
         )
@@ -199,15 +208,22 @@ class Connection:
             if session_id in self._links:
                 return self._links[session_id]
             if session_id is None:
-                return self._link(await self._host.create())
-            return self._link(await self._host.open(session_id, cwd))
+                return await self._attach(await self._host.create())
+            return await self._attach(await self._host.open(session_id, cwd))
 
-    def _link(self, session: Session) -> Link:
-        if session.id not in self._links:
-            self._links[session.id] = Link(self._peer, self._client or ClientCan(), session)
-        return self._links[session.id]
+    async def _attach(self, session: Session) -> Link:
+        client = self._client or ClientCan(is_script=True)
+        self._links[session.id] = link = Link(self._peer, client, session)
+        try:
+            await start_session(session)
+        except BaseException:
+            await self._close({"sessionId": session.id})
+            raise
+        return link
 
     def _set_up(self, link: Link, params: m.NewSessionParams) -> Json:
+        if "additionalDirectories" in params:
+            link.session.set_roots(params["additionalDirectories"])
         if names := [str(server.get("name")) for server in params.get("mcpServers", [])]:
             link.session.warn(f"This version cannot use MCP servers: {', '.join(names)}.")
         asyncio.get_running_loop().call_later(_ANNOUNCE_SECONDS, self._announce, link)
@@ -215,9 +231,19 @@ class Connection:
 
     def _announce(self, link: Link) -> None:
         if self._links.get(link.session.id) is link and self._peer.connected:
-            available = [
+            available: list[Json] = [
                 {"name": name, "description": text, **({"input": {"hint": hint}} if hint else {})}
                 for name, text, hint in menu()
+            ]
+            available += [
+                {
+                    "name": each.name,
+                    "description": each.description,
+                    "input": {"hint": each.argument_hint},
+                    "_meta": {"a3s": {"prompt": True}},
+                }
+                for each in link.session.library.commands.values()
+                if each.name not in commands()
             ]
             link.send(
                 {"sessionUpdate": "available_commands_update", "availableCommands": available}
@@ -228,14 +254,16 @@ class Connection:
 
 def _absolute(path: str) -> Path:
     if not path.startswith("/") or "\0" in path:
-        raise BadInput("cwd must be an absolute path.")
+        raise BadInput(f"A folder must be given as an absolute path, not as {path[:200]!r}.")
     return Path(path)
 
 
 def _checked_cwd(params: m.NewSessionParams) -> Path:
-    for name in ("additionalDirectories", "systemPrompt"):
-        if params.get(name):
-            raise BadInput(f"{name} is not supported.")
+    if params.get("systemPrompt"):
+        raise BadInput("systemPrompt is not supported.")
+    for folder in params.get("additionalDirectories", []):
+        if not _absolute(folder).is_dir():
+            raise BadInput(f"{folder} is not a folder.")
     return _absolute(params["cwd"])
 
 

@@ -7,11 +7,12 @@ import anyio
 
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Disconnected, Peer, RpcError
-from agent_server.errors import ToolError
+from agent_server.errors import Failure, ToolError
 from agent_server.facts.types import UserMessage
 from agent_server.fronts.acp_v1.capabilities import ClientCan
 from agent_server.fronts.acp_v1.updates import Translator, call_fields, text_content
 from agent_server.session.events import Approval, Decision, Event, Question, history
+from agent_server.session.hooks import Hook
 from agent_server.session.session import Session
 
 _EDITOR_SECONDS = 30
@@ -26,7 +27,9 @@ class Link:
         self.prompted = False
         self._peer, self._client = peer, client
         self._translator = Translator(session, client)
+        self.attended = client.ask_someone and not client.is_script
         session.subscribers.append(self)
+        session.client_hooks += [Hook(hook, "of the client", self._hook) for hook in client.hooks]
         if client.read_files:
             session.files.editor = self
 
@@ -39,7 +42,7 @@ class Link:
                 self.send(update)
 
     async def replay(self) -> None:
-        for count, event in enumerate(history(self.session.log), 1):
+        for count, event in enumerate(history(self.session.state.current(self.session.log)), 1):
             for update in self._translator.updates(event):
                 self.send(update)
             await self._peer.pipe.drain()
@@ -85,7 +88,7 @@ class Link:
             "elicitation/create",
             mode="form",
             message=question.text,
-            toolCallId=question.call_id,
+            **({"toolCallId": question.call_id} if question.call_id else {}),
             requestedSchema={"type": "object", "properties": properties},
         )
         match answer:
@@ -113,6 +116,12 @@ class Link:
                 raise ToolError(f"The editor did not write {path}: {error.message}") from None
             return False  # outside what the editor has open
         return True
+
+    async def _hook(self, payload: Json) -> object:
+        try:
+            return await self._peer.request("_a3s/hook", payload)
+        except RpcError as error:
+            raise Failure(error.message) from None
 
     async def _editor(self, method: str, path: Path, **params: str) -> Any:
         with anyio.move_on_after(_EDITOR_SECONDS):

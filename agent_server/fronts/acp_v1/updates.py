@@ -69,6 +69,7 @@ def text_content(text: str) -> Json:
 class Translator:
     def __init__(self, session: Session, client: ClientCan) -> None:
         self._session, self._client = session, client
+        self._open: set[str] = set()
         self._output: dict[str, str] = {}  # of running commands: the end of what was shown
 
     def updates(self, event: Event) -> Iterator[Json]:
@@ -78,13 +79,17 @@ class Translator:
                 message_id += "-thought" * (channel == "thought")
                 for block in text_blocks(text):
                     yield {"sessionUpdate": kind, "messageId": message_id, "content": block}
+            case CallOpened() if event.id in self._open:
+                yield {"sessionUpdate": "tool_call_update", **call_fields(event)}
             case CallOpened():
+                self._open.add(event.id)
                 yield self._opened(event)
             case CallAllowed(call_id):
                 yield _call_update(call_id, status="in_progress")
             case CallOutput(call_id, text) if call_id in self._output:
                 yield self._live_output(call_id, text)
             case CallResult():
+                self._open.discard(event.id)
                 yield from self._finished(event)
             case Spend():
                 yield self.usage()

@@ -1,0 +1,1 @@
+"""What users write in Markdown: agents and commands."""

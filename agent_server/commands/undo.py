@@ -1,0 +1,136 @@
+"""Take turns back, and bring them back again."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from a3s_acp import views
+from agent_server.commands.registry import CommandContext, command
+from agent_server.errors import BadInput, Failure
+from agent_server.facts.changes import ChangeHistory, TurnChanges
+from agent_server.facts.types import Fact, FileDelta, Redo, Reminder, Undo, UserMessage, new_id
+from agent_server.session import undoing
+from agent_server.session.approvals import confirm
+from agent_server.session.session import Session
+
+_NEVER_COVERED = (
+    "what commands did to ignored files, to git's commits and index, outside the workspace, "
+    "or in the background"
+)
+
+
+@command("undo")
+async def undo(ctx: CommandContext, turn: int | None = None) -> views.Document:
+    """Take back a turn's changes to files; by default those of the last that made any."""
+    history = _history(ctx.session)
+    changing = [t for t in history.turns if (t.deltas or t.uncovered) and not history.is_undone(t)]
+    if turn is None and not changing:
+        commands_ran = any(each.ran_commands for each in history.turns)
+        return views.text(
+            "There is nothing to undo." + f" Not covered: {_NEVER_COVERED}." * commands_ran
+        )
+    chosen = changing[-1] if turn is None else _numbered(history.turns, turn)
+    if chosen.uncovered and not chosen.deltas:
+        raise Failure(
+            f"Turn {chosen.number} cannot be undone, so nothing was changed. Not covered: "
+            f"{'; '.join(dict.fromkeys(chosen.uncovered))}. For an earlier turn, give its number."
+        )
+    return await _take_back(ctx.session, f"Undo turn {chosen.number}", [chosen], None)
+
+
+@command("rewind")
+async def rewind(
+    ctx: CommandContext,
+    turn: int | None = None,
+    what: Literal["both", "code", "conversation"] | None = None,
+) -> views.View:
+    """Go back to before one of your messages: the code, the conversation or both."""
+    session = ctx.session
+    history = _history(session)
+    present = {f.id for f in session.state.current(session.log) if isinstance(f, UserMessage)}
+    turns = [each for each in history.turns if each.id in present]
+    if turn is None:
+        offered = {f"rewind {t.number}": (f"turn {t.number}", t.prompt[:80]) for t in turns[::-1]}
+        return _picker("Go back to before:", offered) if turns else views.text("There is no turn.")
+    first = _numbered(turns, turn)
+    if what is None:
+        ways = {"both": "code and conversation", "code": "files only", "conversation": "keep files"}
+        offered = {f"rewind {turn} {way}": (way, detail) for way, detail in ways.items()}
+        return _picker(f"Take back what, from turn {turn} on?", offered)
+    since = [each for each in history.turns[turn - 1 :] if not history.is_undone(each)]
+    title = f"Rewind {'code and conversation' if what == 'both' else what} to before turn {turn}"
+    target = None if what == "code" else first
+    return await _take_back(session, title, [] if what == "conversation" else since, target)
+
+
+@command("redo")
+async def redo(ctx: CommandContext) -> views.Document:
+    """Take back the last undo or rewind."""
+    session = ctx.session
+    history = _history(session)
+    if not history.undos:
+        return views.text("There is nothing to redo.")
+    last, turns_then = history.undos[-1]
+    conversation = last.rewind_to is not None and turns_then == len(history.turns)
+    gone_on = ["The conversation has gone on since, so it stays as it is."]
+    notes = gone_on * (last.rewind_to is not None and not conversation)
+    return await _reverse(
+        session, "Redo", last.deltas, notes, lambda done: Redo(last.id, done, conversation)
+    )
+
+
+async def _take_back(
+    session: Session, title: str, turns: list[TurnChanges], rewind_to: TurnChanges | None
+) -> views.Document:
+    uncovered = [item for turn in turns for item in turn.uncovered]
+    uncovered += [_NEVER_COVERED] * any(turn.ran_commands for turn in turns)
+    notes = [f"Not covered: {item}." for item in dict.fromkeys(uncovered)]
+    notes += [f"Your message was: {rewind_to.prompt}"] if rewind_to else []
+    deltas, ids = [delta for turn in turns for delta in turn.deltas], [turn.id for turn in turns]
+
+    def fact(done: list[FileDelta]) -> Undo:
+        return Undo(new_id(), ids, done, rewind_to.id if rewind_to else None)
+
+    return await _reverse(session, title, deltas, notes, fact)
+
+
+async def _reverse(
+    session: Session,
+    title: str,
+    changes: Sequence[FileDelta],
+    notes: list[str],
+    fact: Callable[[list[FileDelta]], Fact],
+) -> views.Document:
+    shown = await undoing.work_out(session, changes)
+    listing = "\n".join([*undoing.describe(session, shown), *notes])
+    if shown.deltas and not await confirm(session, title, str(views.Fence(listing))):
+        return views.text("Nothing was changed.")
+    _require_idle(session)
+    reversal = await undoing.work_out(session, changes)  # files may have changed meanwhile
+    lines = await undoing.carry_out(session, reversal, fact(reversal.deltas))
+    if reversal.deltas:
+        session.record(Reminder("\n".join(["The user has changed files back:", *lines])))
+    return views.text("\n".join([f"{title}:", *(lines or ["No file was changed."]), *notes]))
+
+
+def _history(session: Session) -> ChangeHistory:
+    _require_idle(session)
+    return ChangeHistory(session.log)
+
+
+def _require_idle(session: Session) -> None:
+    if session.state.in_turn:
+        raise BadInput("A turn is running. Interrupt it first.")
+
+
+def _numbered(turns: list[TurnChanges], number: int) -> TurnChanges:
+    if found := next((turn for turn in turns if turn.number == number), None):
+        return found
+    raise BadInput(f"There is no turn {number}. /rewind lists them.")
+
+
+def _picker(title: str, offered: dict[str, tuple[str, str]]) -> views.Picker:
+    choices: list[views.Choice] = [
+        {"label": label, "detail": detail, "command": line}
+        for line, (label, detail) in offered.items()
+    ]
+    return {"type": "picker", "title": title, "choices": choices[:100]}

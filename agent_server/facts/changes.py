@@ -1,0 +1,60 @@
+"""Which files each turn changed, and what has been taken back: read from the log when asked."""
+
+from collections.abc import Iterable
+
+from agent_server.facts.types import (
+    Fact,
+    FileDelta,
+    FilesChanged,
+    Mark,
+    Redo,
+    Undo,
+    UserMessage,
+    Watching,
+)
+
+_CRASHED = "a command that was running when a3s was killed"
+
+
+class TurnChanges:
+    def __init__(self, number: int, message: UserMessage) -> None:
+        self.number, self.id = number, message.id
+        self.prompt = " ".join(p["text"] for p in message.parts if p["type"] == "text")[:2000]
+        self.deltas: list[FileDelta] = []
+        self.uncovered: list[str] = []
+        self.ran_commands = False
+
+
+class ChangeHistory:
+    def __init__(self, facts: Iterable[Fact]) -> None:
+        self.turns: list[TurnChanges] = []
+        self.undos: list[tuple[Undo, int]] = []  # in force, each with the turns there were by then
+        self.marks: dict[str, int] = {}  # name: how many deltas came before it
+        self.deltas: list[FileDelta] = []
+        for fact in facts:
+            self._apply(fact)
+
+    def is_undone(self, turn: TurnChanges) -> bool:
+        return any(turn.id in undo.turns for undo, _ in self.undos)
+
+    def _apply(self, fact: Fact) -> None:
+        match fact:
+            case UserMessage():
+                self.turns.append(TurnChanges(len(self.turns) + 1, fact))
+            case Watching() if self.turns:
+                self.turns[-1].ran_commands = True
+                self.turns[-1].uncovered.append(_CRASHED)  # until its changes follow
+            case FilesChanged() if self.turns:
+                turn = self.turns[-1]
+                if fact.by_command and _CRASHED in turn.uncovered:
+                    turn.uncovered.remove(_CRASHED)
+                turn.deltas += fact.deltas
+                turn.uncovered += fact.uncovered
+            case Mark():
+                self.marks[fact.name] = len(self.deltas)
+            case Undo():
+                self.undos.append((fact, len(self.turns)))
+            case Redo():
+                self.undos = [entry for entry in self.undos if entry[0].id != fact.undo]
+        if isinstance(fact, FilesChanged | Undo | Redo):
+            self.deltas += fact.deltas

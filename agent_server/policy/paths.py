@@ -1,0 +1,106 @@
+"""Which paths belong to the workspace, and which are secrets or settings wherever they are."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from agent_server.config.merged import Config
+
+# Made by tools, and too large to look through.
+GENERATED = {"node_modules", "__pycache__", ".venv", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+AGENT_SETTINGS = (".a3s", ".acode", ".claude", ".codex", ".mcp.json")
+
+_SECRET_NAME = re.compile(
+    r"\.env(\.(?!(.*\.)?(example|sample|template|dist|defaults)$).*)?|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|\.(netrc|pypirc|pgpass|git-credentials|ssh|aws|gnupg)|.*\.(p12|pfx|ppk)",
+    re.IGNORECASE,
+)
+# Secret or not, depending on what is in them.
+_TELLTALES = {".pem": b"PRIVATE KEY-----", ".key": b"PRIVATE KEY-----", ".npmrc": b"_auth"}
+_STORES_IN_HOME = (
+    *(".a3s", ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".claude", ".claude.json", ".codex"),
+    *(".netrc", ".pypirc", ".pgpass", ".git-credentials", ".vault-token", ".password-store"),
+    *(".docker/config.json", ".cargo/credentials.toml", ".gem/credentials", ".mozilla"),
+    *(".config/gh", ".config/gcloud", ".config/op", ".config/google-chrome", ".config/chromium"),
+    *(".local/share/keyrings", ".cache/huggingface/token", "Library/Keychains", "Library/Cookies"),
+    *(".bash_history", ".zsh_history"),
+)
+# Writing these would let an edit run commands later, or widen an agent's rights.
+_SETTING_NAMES = {
+    *AGENT_SETTINGS,
+    *(".git", ".husky", ".githooks", ".gitconfig"),
+    *(".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile"),
+}
+
+
+def is_within(path: str, folders: Iterable[str]) -> bool:
+    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
+
+
+class PathPolicy:
+    """All paths are absolute, with links resolved."""
+
+    def __init__(self, config: Config, added: Sequence[str], own: Sequence[Path]) -> None:
+        """`own` are the session's folders of command output and of temporary files."""
+        places = config.places
+        self.roots = [str(places.root), *added]
+        self.output, self.temporary = map(os.path.realpath, own)
+        self._open = [*self.roots, self.temporary]
+        self.homes = list(dict.fromkeys(map(str, (places.home, Path.home().resolve()))))
+        stores = [os.path.join(home, name) for home in self.homes for name in _STORES_IN_HOME]
+        stores += map(str, (*config.files, config.folder("sessions_dir")))
+        resolved = (os.path.realpath(store) for store in stores if os.path.exists(store))
+        self.stores = [store for store in resolved if not is_within(str(places.root), [store])]
+        self.hook_files = [str(path) for path in config.hook_files]
+        linked = (os.path.join(root, name) for root in self.roots for name in _SETTING_NAMES)
+        self._linked_settings = [os.path.realpath(path) for path in linked if os.path.islink(path)]
+
+    def is_inside(self, path: str, reading: bool) -> bool:
+        return is_within(path, self._open) or (reading and is_within(path, [self.output]))
+
+    def is_secret(self, path: str) -> bool:
+        if is_within(path, [self.output]):
+            return False
+        named = any(map(_SECRET_NAME.fullmatch, self._names(path)[-1:]))
+        in_store = re.search(r"/\.(ssh|aws|gnupg)/|/\.a3s/config\.acl$", path, re.IGNORECASE)
+        return named or bool(in_store) or is_within(path, self.stores) or holds_credentials(path)
+
+    def is_setting(self, path: str) -> bool:
+        named = any(name.lower() in _SETTING_NAMES for name in self._names(path))
+        return named or is_within(path, [*self.hook_files, *self._linked_settings])
+
+    def _names(self, path: str) -> list[str]:
+        """The parts below its root, since a workspace may itself lie in a folder like .claude."""
+        root = max((root for root in self._open if is_within(path, [root])), key=len, default="")
+        return path[len(root) :].split("/")
+
+
+def may_be_protected(name: str) -> bool:
+    """By name alone, which is quick enough for every file of a large tree."""
+    return name[0] == "." or name.endswith((".pem", ".key")) or bool(_SECRET_NAME.fullmatch(name))
+
+
+def holds_credentials(path: str) -> bool:
+    sign = _TELLTALES.get(path[path.rfind(".") :].lower())
+    if sign is None or not os.path.isfile(path):
+        return False
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return sign in file.read(1 << 14)
+    return False
+
+
+def entries_below(folder: str, seconds: float, pruned: set[str]) -> Iterator[os.DirEntry[str]]:
+    """Shallow ones first, until the time is up. The caller may add folders to `pruned`."""
+    deadline, folders = time.monotonic() + seconds, [folder]
+    for current in folders:
+        if time.monotonic() > deadline:
+            return
+        with contextlib.suppress(OSError):
+            for entry in () if current in pruned else os.scandir(current):
+                yield entry
+                skipped = entry.name in GENERATED or entry.name == ".git"
+                if not skipped and entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)

@@ -1,0 +1,61 @@
+"""Sets of rules, and where each comes from."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_server.config.merged import Config
+from agent_server.config.places import Places, append_private, stored_lines
+from agent_server.policy.rules import Rule, parse_rule
+
+SAVED, THIS_SESSION = "saved grants", "this session"
+
+
+class Scope(NamedTuple):
+    source: str
+    allow: Sequence[Rule] = ()
+    ask: Sequence[Rule] = ()
+    deny: Sequence[Rule] = ()
+    only: Sequence[Rule] | None = None  # if given, whatever it does not cover is denied
+
+
+class Grants:
+    """What the user has allowed for good in one workspace. Kept with the user, a rule a line."""
+
+    def __init__(self, places: Places) -> None:
+        self.file: Path = places.kept_for(places.root) / "grants"
+        self.rules = _parse(line.strip() for line in stored_lines(self.file) if line.strip())
+
+    def add(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            append_private(self.file, text + "\n")
+            self.rules.append(parse_rule(text))
+
+    def revoke(self, text: str) -> bool:
+        kept = [rule for rule in self.rules if rule.text != text]
+        if len(kept) == len(self.rules):
+            return False
+        (replacement := self.file.with_suffix(".new")).unlink(missing_ok=True)
+        append_private(replacement, "".join(rule.text + "\n" for rule in kept))
+        replacement.replace(self.file)
+        self.rules[:] = kept
+        return True
+
+
+def standing_scopes(config: Config, flags: Sequence[str], grants: Grants) -> list[Scope]:
+    """Those that hold for every session of a workspace."""
+    rules = config.settings.permissions
+    scopes = [
+        Scope("config.acl", _parse(rules.allow), _parse(rules.ask), _parse(rules.deny)),
+        Scope("--allow", _parse(flags)),
+        Scope(SAVED, grants.rules),
+    ]
+    for file in config.acode:
+        allow = _parse(file.allow)
+        granted = allow if file.trusted else []
+        scopes.append(Scope(str(file.path), granted, (), _parse(file.deny), allow or None))
+    return scopes
+
+
+def _parse(texts: Iterable[str]) -> list[Rule]:
+    return [*map(parse_rule, texts)]

@@ -1,0 +1,58 @@
+"""What comes between a prompt's arrival and its turn."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from agent_server.config import trust
+from agent_server.errors import BadConfig, Failure
+from agent_server.facts.types import Part, Reminder
+from agent_server.masking import mask
+from agent_server.session.events import Question
+from agent_server.session.session import Session
+
+_YES, _NO = "Trust it", "No, and do not ask again"
+
+
+async def admit_prompt(session: Session, parts: list[Part]) -> tuple[list[Part], Sequence[str]]:
+    """The prompt as it is to be stored, and hooks' notes for the model. Raises to refuse it."""
+    await session.reload_config()
+    await _offer_trust(session)
+    session.refresh()
+    if session.model().prices is None and session.options.max_cost is not None:
+        raise BadConfig(f"--max-cost needs the cost of {session.model().name} in config.acl.")
+    if session.mode == "auto" and not session.attended:
+        await session.confinement.start()
+        if problem := session.confinement.problem:
+            raise BadConfig(f"With nobody to ask, auto mode needs a sandbox. {problem}")
+    parts = [
+        cast(Part, {**p, "text": mask(str(p.get("text")))}) if "text" in p else p for p in parts
+    ]
+    text = "\n\n".join(part["text"] for part in parts if part["type"] == "text")
+    ruling = await session.consult("UserPromptSubmit", prompt=text)
+    if ruling.denial:
+        raise Failure(f"A hook refused the prompt: {ruling.denial}")
+    if (changed := ruling.payload["prompt"]) != text:
+        parts = [{"type": "text", "text": changed}, *(p for p in parts if p["type"] != "text")]
+    return parts, ruling.notes
+
+
+async def start_session(session: Session) -> None:
+    ruling = await session.consult("SessionStart", resumed=session.state.title is not None)
+    if ruling.denial:
+        raise Failure(f"A hook refused to start the session: {ruling.denial}")
+    for note in ruling.notes:
+        session.record(Reminder(note))
+
+
+async def _offer_trust(session: Session) -> None:
+    """As a question and not an approval, so that a client which approves everything cannot."""
+    claim, places = session.catalog.config.untrusted, session.places
+    if claim is None or claim.digest in session.asked or trust.is_declined(claim.digest, places):
+        return
+    session.asked.add(claim.digest)
+    answer = await session.ask(Question(None, claim.question, [_YES, _NO]))
+    if answer == _YES:
+        trust.grant(claim, places)
+        await session.reload_config()
+    elif answer == _NO:
+        trust.decline(claim.digest, places)

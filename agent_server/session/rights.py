@@ -1,0 +1,30 @@
+"""What a session may do right now, from its config, its mode, its past and its parent's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from agent_server.config.merged import Config
+from agent_server.policy.gate import Gate
+from agent_server.policy.paths import PathPolicy
+from agent_server.policy.rules import Rule
+from agent_server.policy.scopes import THIS_SESSION, Grants, Scope, standing_scopes
+
+
+class Rights:
+    """Shared by a session and its children."""
+
+    def __init__(self, flags: Sequence[str], own_folders: Sequence[Path]) -> None:
+        self._flags, self._own_folders = flags, own_folders
+        self.for_now: list[Rule] = []  # granted until the session closes
+        self.of_turn: Scope | None = None  # a Markdown command's, while its turn runs
+
+    def load(self, config: Config, added_roots: Sequence[str]) -> None:
+        grants = Grants(config.places)
+        standing = standing_scopes(config, self._flags, grants)
+        self._scopes = [*standing, Scope(THIS_SESSION, self.for_now)]
+        self._places, self.grants = config.places, grants
+        self.paths = PathPolicy(config, added_roots, self._own_folders)
+
+    def gate(self, mode: str, narrower: Scope | None, sandboxed: bool, mark: str | None) -> Gate:
+        scopes = [*self._scopes, *filter(None, (self.of_turn, narrower))]
+        return Gate(self._places, self.paths, scopes, mode, sandboxed, mark)

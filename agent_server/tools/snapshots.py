@@ -1,0 +1,44 @@
+"""Points that the model can return the files to."""
+
+from pathlib import Path
+from typing import Literal
+
+from agent_server.errors import ToolError
+from agent_server.facts.changes import ChangeHistory
+from agent_server.facts.types import FilesChanged, Mark
+from agent_server.policy.effects import Effects
+from agent_server.session import undoing
+from agent_server.session.approvals import authorize
+from agent_server.session.tool import Result, ToolContext, in_order, tool
+
+
+@tool("other", "Snapshot: {action} {name}", in_order)
+async def snapshot(
+    ctx: ToolContext, action: Literal["create", "list", "restore"], name: str = "latest"
+) -> Result:
+    """Mark the present state of the files, or take back all of your changes since a mark.
+    Ignored files, commits and the user's own changes are left alone."""
+    session = ctx.session
+    await session.checkpoints.settle()
+    if action == "create":
+        session.root.record(Mark(name))
+        return Result(f"Marked as {name}.")
+    history = ChangeHistory(session.root.log)
+    names = ", ".join(history.marks) or "none"
+    if action == "list":
+        return Result(f"Snapshots: {names}.")
+    if name not in history.marks:
+        raise ToolError(f"There is no snapshot {name}. Snapshots: {names}.")
+    changes = history.deltas[history.marks[name] :]
+    # Which files it writes is known only now, so it goes through the gate a second time.
+    planned = await undoing.work_out(session, changes)
+    paths = [delta["path"] for delta in planned.deltas]
+    effects = Effects(writes=[*map(Path, paths)])
+    listing = "; ".join(undoing.describe(session, planned))
+    call = ctx.call._replace(title=f"{ctx.call.title} ({listing})", paths=paths[:100])
+    await authorize(session, call, lambda: session.gate.judge("snapshot", effects, {}))
+    reversal = await undoing.work_out(session, changes)
+    if reversal != planned:
+        raise ToolError("Files changed while this waited for approval, so nothing was restored.")
+    lines = await undoing.carry_out(session, reversal, FilesChanged(reversal.deltas))
+    return Result("\n".join(lines) or "Nothing has changed since.")

@@ -1,0 +1,1 @@
+"""Confine commands with the operating system's own means."""

@@ -1,0 +1,164 @@
+"""The only way out of the sandbox: an HTTP proxy, and relays to the host's own ports."""
+
+import asyncio
+import contextlib
+import ipaddress
+import re
+import socket
+from base64 import b64encode
+from collections.abc import Awaitable, Callable
+from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from agent_server.policy.hosts import host_name, is_local
+
+_MAX_CONNECTIONS = 512
+_HEAD_SECONDS = _CONNECT_SECONDS = 30
+_REQUEST_LINE = re.compile(r"([A-Z]+) (\S+) (HTTP/1\.[01])")
+_NOT_FORWARDED = re.compile(r"(proxy-[\w-]*|connection|keep-alive|host)\s*:", re.IGNORECASE)
+
+Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Admit = Callable[[str], Awaitable[str | None]]  # a host's name, to the reason for refusing it
+
+
+class _Refusal(Exception):
+    """An HTTP status, and the reason."""
+
+
+class Proxy:
+    def __init__(self, admit: Admit) -> None:
+        self._admit = admit
+        self._servers: dict[int, asyncio.Server] = {}
+        self._connections: set[asyncio.Task[None]] = set()
+
+    async def serve(self, listener: socket.socket, relay_to: str | None = None) -> int:
+        """Be the HTTP proxy there or, with `relay_to`, stand in for the host's port."""
+        port: int = listener.getsockname()[1]
+
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            if len(self._connections) >= _MAX_CONNECTIONS:
+                writer.close()
+                return
+            task = asyncio.create_task(self._handle((reader, writer), relay_to, port))
+            self._connections.add(task)
+            task.add_done_callback(self._connections.discard)
+
+        self._servers[port] = await asyncio.start_server(accept, sock=listener)
+        return port
+
+    def stop_serving(self, port: int) -> None:
+        self._servers.pop(port).close()
+
+    def close(self) -> None:
+        for port in list(self._servers):
+            self.stop_serving(port)
+        for task in self._connections:
+            task.cancel()
+
+    async def _handle(self, client: Stream, relay_to: str | None, port: int) -> None:
+        broken = (OSError, ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError)
+        with contextlib.closing(client[1]), contextlib.suppress(*broken):
+            try:
+                if relay_to is None:
+                    await self._proxy(client)
+                elif await self._admit(host_name(relay_to, port)) is None:
+                    await _splice(client, await asyncio.open_connection(relay_to, port))
+            except _Refusal as refusal:
+                status, reason = refusal.args
+                head = f"HTTP/1.1 {status}\r\nConnection: close\r\n\r\n"
+                client[1].write(f"{head}a3s sandbox: {reason}\n".encode())
+
+    async def _proxy(self, client: Stream) -> None:
+        head = await asyncio.wait_for(client[0].readuntil(b"\r\n\r\n"), _HEAD_SECONDS)
+        first, *headers = re.split(r"\r\n|[\r\n]", head.decode("latin-1").rstrip("\r\n"))
+        request = _REQUEST_LINE.fullmatch(first)
+        tunnel = request is not None and request[1] == "CONNECT"
+        url = urlsplit("//" * tunnel + (request[2] if request else ""))
+        host, port = url.hostname or "", url.port or (443 if tunnel else 80)
+        if not request or not re.fullmatch(r"[a-z0-9_.:-]{1,253}", host) or "" in headers:
+            raise _Refusal("400 Bad Request", "this is not a request for a proxy")
+        if reason := await self._admit(host_name(host, port)):
+            raise _Refusal("403 Forbidden", reason)
+        upstream = _upstream("https" if tunnel else "http", host, port)
+        remote = await _connect(upstream, host, port)
+        authority = url.netloc.rpartition("@")[2]
+        if tunnel and not upstream:
+            client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            await _splice(client, remote)
+            return
+        path = (url.path or "/") + "?" * bool(url.query) + url.query
+        target = authority if tunnel else f"http://{authority}{path}" if upstream else path
+        lines = [f"{request[1]} {target} {request[3]}", f"Host: {authority}"]
+        lines += [line for line in headers if not tunnel and not _NOT_FORWARDED.match(line)]
+        if upstream and upstream.username:
+            login = unquote(f"{upstream.username}:{upstream.password or ''}")
+            lines.append(f"Proxy-Authorization: Basic {b64encode(login.encode()).decode()}")
+        lines += ["Connection: close"] * (not tunnel)
+        remote[1].write("\r\n".join([*lines, "", ""]).encode("latin-1"))
+        if upstream and tunnel:
+            answer = await asyncio.wait_for(remote[0].readuntil(b"\r\n\r\n"), _CONNECT_SECONDS)
+            client[1].write(answer)
+            if not re.match(rb"\S+ 2", answer):
+                remote[1].close()
+                return
+        # A second request on this connection could name any host to the user's own proxy.
+        await _splice(client, remote, _body_size(headers) if upstream and not tunnel else None)
+
+
+def _upstream(scheme: str, host: str, port: int) -> SplitResult | None:
+    """The user's own proxy, if this host is reached through one."""
+    proxies = {} if is_local(host) or proxy_bypass(f"{host}:{port}") else getproxies()
+    address = proxies.get(scheme) or proxies.get("all")
+    return urlsplit(address if "://" in address else f"http://{address}") if address else None
+
+
+async def _connect(upstream: SplitResult | None, host: str, port: int) -> Stream:
+    try:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            if upstream:
+                secure = upstream.scheme == "https"
+                proxy_port = upstream.port or (443 if secure else 80)
+                return await asyncio.open_connection(upstream.hostname, proxy_port, ssl=secure)
+            *others, last = await _addresses(host, port)
+            for address in others:
+                with contextlib.suppress(OSError):
+                    return await asyncio.wait_for(asyncio.open_connection(address, port), 5)
+            return await asyncio.open_connection(last, port)
+    except OSError as error:
+        raise _Refusal("502 Bad Gateway", f"cannot reach {host}: {error or 'timed out'}") from None
+
+
+async def _addresses(host: str, port: int) -> list[str]:
+    """A granted name must not lead to this machine, or to a cloud's metadata service."""
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    addresses = [str(entry[4][0]) for entry in found]
+    for address in [] if is_local(host) or host in addresses else addresses:
+        if is_local(address) or ipaddress.ip_address(address.removeprefix("::ffff:")).is_link_local:
+            raise _Refusal("403 Forbidden", f"{host} leads to the local address {address}")
+    return addresses
+
+
+def _body_size(headers: list[str]) -> int:
+    sizes = (re.fullmatch(r"content-length:\s*(\d+)\s*", line, re.IGNORECASE) for line in headers)
+    return min((int(size[1]) for size in sizes if size), default=0)
+
+
+async def _splice(client: Stream, remote: Stream, most_sent: int | None = None) -> None:
+    sending = asyncio.create_task(_copy(client[0], remote[1], most_sent))
+    try:
+        await _copy(remote[0], client[1], None)
+    finally:
+        sending.cancel()
+        remote[1].close()
+
+
+async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter, left: int | None) -> None:
+    try:
+        while data := await source.read(1 << 16):
+            sink.write(data[:left])
+            left = left and max(0, left - len(data))
+            await sink.drain()
+        if sink.can_write_eof():
+            sink.write_eof()
+    except OSError:
+        sink.close()

@@ -1,0 +1,108 @@
+"""One session's sandbox: its back end, its way out, and its temporary folder."""
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio.to_thread
+
+from agent_server.policy.gate import Gate
+from agent_server.workspace.sandbox.backend import Backend
+from agent_server.workspace.sandbox.layout import Layout, must_stay_absent
+from agent_server.workspace.sandbox.proxy import Admit, Proxy
+
+_MAX_RELAYS = 256
+_DIRECT = b"localhost,127.0.0.1,::1,0.0.0.0"
+# They lead to the host's services, which are out of reach.
+_DROPPED = (b"SSH_AUTH_SOCK", b"DBUS_SESSION_BUS_ADDRESS", b"DISPLAY", b"XDG_RUNTIME_DIR")
+
+
+class Launch(NamedTuple):
+    prefix: list[str]
+    env: Mapping[bytes, bytes]
+    absent: list[str]  # settings that the command must not create
+
+
+class Sandbox:
+    def __init__(self, temporary: Path, admit: Admit) -> None:
+        self._temporary = temporary
+        self._backend = _backend()
+        self._proxy = Proxy(admit)
+        self._proxy_port = 0
+        self._relays: set[int] = set()
+        self._layout: Layout | None = None
+        self._absent_in_git: list[str] = []
+        self._lock = anyio.Lock()
+
+    async def start(self) -> None:
+        """Raises NoSandbox."""
+        async with self._lock:
+            await self._backend.start()
+            self._proxy_port = self._proxy_port or await self._proxy.serve(
+                await self._backend.listen(0)
+            )
+
+    async def prepare(self, gate: Gate, env: Mapping[bytes, bytes], runs_git: bool) -> Launch:
+        await self.start()
+        async with self._lock:
+            self._temporary.mkdir(0o700, exist_ok=True)
+            set_aside(self._absent_in_git)  # a background job may have made them since
+            if self._layout is None or self._layout.paths is not gate.paths:
+                self._layout = await anyio.to_thread.run_sync(Layout, gate, env)
+            await self._relay_host_ports()
+        confinement = self._layout.confinement(gate, runs_git)
+        absent = must_stay_absent(confinement, gate.paths.roots)
+        self._absent_in_git = [path for path in absent if path.endswith("/commondir")]
+
+        def is_open(port: int) -> bool:
+            return gate.judge_host(f"localhost:{port}").action == "allow"
+
+        return Launch(self._backend.wrap(confinement, is_open), self._environment(env), absent)
+
+    async def close(self) -> None:
+        self._proxy.close()
+        await anyio.to_thread.run_sync(self._backend.close)
+        set_aside(self._absent_in_git)
+        await anyio.to_thread.run_sync(shutil.rmtree, self._temporary, True)
+
+    async def _relay_host_ports(self) -> None:
+        """Listen inside wherever the host does, so that a connection can be asked about."""
+        ports = dict(sorted(self._backend.ports_to_relay().items())[:_MAX_RELAYS])
+        for port in self._relays - ports.keys():
+            self._proxy.stop_serving(port)
+            self._relays.discard(port)
+        for port in ports.keys() - self._relays:
+            with contextlib.suppress(OSError):  # a command's own server has that port
+                self._relays.add(
+                    await self._proxy.serve(await self._backend.listen(port), ports[port])
+                )
+
+    def _environment(self, env: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+        address = b"http://127.0.0.1:%d" % self._proxy_port
+        proxies = {b"http_proxy": address, b"https_proxy": address, b"no_proxy": _DIRECT}
+        replaced = (b"all_proxy", *proxies)
+        kept = {k: v for k, v in env.items() if k not in _DROPPED and k.lower() not in replaced}
+        ours = {b"TMPDIR": os.fsencode(self._temporary), b"NODE_USE_ENV_PROXY": b"1"}
+        return kept | ours | proxies | {name.upper(): value for name, value in proxies.items()}
+
+
+def set_aside(paths: list[str]) -> list[str]:
+    """Rename those of these settings that have appeared, so that nothing obeys them."""
+    appeared = [*filter(os.path.lexists, paths)]
+    for path in appeared:
+        os.rename(path, f"{path}.blocked-{os.urandom(3).hex()}")
+    return appeared
+
+
+def _backend() -> Backend:
+    if sys.platform == "linux":
+        from agent_server.workspace.sandbox.bubblewrap import Bubblewrap
+
+        return Bubblewrap()
+    from agent_server.workspace.sandbox.seatbelt import Seatbelt
+
+    return Seatbelt()

@@ -1,0 +1,1 @@
+"""Keep what files were before a change, and put it back."""

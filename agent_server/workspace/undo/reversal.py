@@ -1,0 +1,99 @@
+"""Take changes back, except where someone has changed the same path since."""
+
+import os
+import stat
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agent_server.errors import Failure
+from agent_server.facts.types import FileDelta, Version
+from agent_server.workspace.undo import versions
+from agent_server.workspace.undo.vault import Vault
+
+
+class Reversal(NamedTuple):
+    deltas: list[FileDelta]  # from what is there now to what was
+    conflicts: list[str]
+
+
+def work_out(changes: Sequence[FileDelta], vault: Vault) -> Reversal:
+    """Changes nothing. Raises unless every content needed, also for a redo, is at hand."""
+    now: dict[str, Version | None] = {}
+    target: dict[str, Version | None] = {}
+    conflicts: set[str] = set()
+    for change in reversed(changes):
+        path, before, after = change["path"], change["before"], change["after"]
+        if path not in now:
+            now[path] = target[path] = None if _behind_link(path) else versions.current(path)
+        state = target[path]
+        if path in conflicts or not (versions.same(state, after) or versions.same(state, before)):
+            conflicts.add(path)
+        elif state and before and after and before["mode"] == after["mode"]:
+            target[path] = {**before, "mode": state["mode"]}  # a later chmod stays
+        else:
+            target[path] = before
+    for path in sorted(now):  # a folder before what is in it
+        if target[path] and target[path] != now[path] and _has_no_place(path, target):
+            target[path] = now[path]
+            conflicts.add(path)
+    for path in sorted(now, reverse=True):
+        if _is_folder(now[path]) and not _is_folder(target[path]):
+            inside = (os.path.join(path, name) for name in os.listdir(path))
+            if any(target.get(entry, True) for entry in inside):
+                conflicts.update([path] if target[path] else [])
+                target[path] = now[path]
+    deltas: list[FileDelta] = [
+        {"path": path, "before": now[path], "after": target[path]}
+        for path in sorted(now)
+        if now[path] != target[path]
+    ]
+    for delta in deltas:
+        _check_saved(delta, vault)
+    vault.commit()
+    return Reversal(deltas, sorted(conflicts))
+
+
+def carry_out(deltas: Sequence[FileDelta], vault: Vault) -> list[str]:
+    """Returns what could not be done, with the reasons."""
+    problems = []
+    steps = [(delta, False) for delta in reversed(deltas)] + [(delta, True) for delta in deltas]
+    for delta, creating in steps:
+        path, before, after = delta["path"], delta["before"], delta["after"]
+        try:
+            if creating and after and not _behind_link(path):
+                versions.put(path, after, vault.get(after["key"]) or b"")
+            elif not creating and before and _kind(before) != _kind(after):
+                versions.remove(path, before)
+        except (OSError, Failure) as error:
+            problems.append(f"{path}: {getattr(error, 'strerror', error)}")
+    return problems
+
+
+def _kind(version: Version | None) -> int | None:
+    return stat.S_IFMT(version["mode"]) if version else None
+
+
+def _is_folder(version: Version | None) -> bool:
+    return _kind(version) == stat.S_IFDIR
+
+
+def _behind_link(path: str) -> bool:
+    return os.path.realpath(os.path.dirname(path)) != os.path.dirname(path)
+
+
+def _has_no_place(path: str, target: dict[str, Version | None]) -> bool:
+    """Whether something above it will be a file or a link."""
+    while (path := os.path.dirname(path)) != "/":
+        if path in target:
+            return target[path] is not None and not _is_folder(target[path])
+        if os.path.lexists(path):
+            return not os.path.isdir(path) or os.path.realpath(path) != path
+    return False
+
+
+def _check_saved(delta: FileDelta, vault: Vault) -> None:
+    path, now, wanted = delta["path"], delta["before"], delta["after"]
+    if wanted and not _is_folder(wanted) and vault.get(wanted["key"]) is None:
+        raise Failure(f"The saved copy of {path} is gone, so nothing was changed.")
+    if now and vault.get(now["key"]) is None:
+        vault.put(versions.content(path, now["mode"]) or b"")
