@@ -3,7 +3,7 @@
 import pytest
 
 from support.scripted_model import call, calls, say
-from support.world import tool_results
+from support.world import needs_sandbox, tool_results
 
 EDIT = call("edit", file_path="a.py", old_string="1", new_string="2")
 TOUCH = call("bash", command="touch made")
@@ -22,7 +22,7 @@ def titles(agent):
     ("mode", "asked", "changed"),
     [
         ("default", ["Edit a.py", "touch made"], True),
-        ("auto", ["touch made"], True),
+        pytest.param("auto", [], True, marks=needs_sandbox),
         ("yolo", [], True),
         ("plan", [], False),
     ],

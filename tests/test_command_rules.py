@@ -165,5 +165,5 @@ def test_a_path_rule_binds_every_tool(world):
     turn = agent.do(calls(*blocked), call("grep", pattern="hid.en"))
     assert turn.statuses == ["failed"] * len(blocked) + ["completed"]
     results = tool_results(world.model.requests[-1])
-    assert all("read(secrets/**) denies it" in result for result in results[:-1])
+    assert all("read(secrets/**) (config.acl) denies it" in result for result in results[:-1])
     assert results[-1] == "No matches.\n[1 protected file(s) left out.]"

@@ -118,19 +118,21 @@ def test_no_key_goes_to_an_endpoint_that_a_workspace_names(world, elsewhere):
     secret = "header-secret-0123456789"
     world.configure(provider=f'headers = {{ "x-token" = "{secret}" }}', model=f'api_key = "{KEY}2"')
     world.env["OPENAI_API_KEY"] = f"{KEY}3"
-    agent = world.agent("--trust")
     url = f'base_url = "{elsewhere.url}"'
+    told = ""
     for source in (
         f'providers "mock" {{ {url} }}',
         f'providers "mock" {{ models "m" {{ {url} }} }}',
         f'default_model = "openai/m" providers "openai" {{ {url} models "m" {{}} }}',
     ):
         world.write(PROJECT, source)
+        agent = world.agent("--trust")
         assert agent.prompt("Hi").text.endswith("From elsewhere.")
+        told += str(agent.client.updates)
 
     sent = str(elsewhere.requests + elsewhere.lookups)
     assert KEY not in sent and secret not in sent
-    assert "your own key and headers for it are not sent" in str(agent.client.updates)
+    assert "your own key and headers for it are not sent" in told
 
 
 def test_a_key_that_a_workspace_replaces_stays_masked(world):

@@ -52,7 +52,7 @@ def test_json_and_resume(world):
     assert first["usage"] == {"inputTokens": 100, "outputTokens": 10}
 
     script = [WRITE, say("Two.")]
-    flags = ["--resume", first["sessionId"], "--mode", "auto"]
+    flags = ["--resume", first["sessionId"], "--allow", "edit"]
     second = execute(world, script, "Second", *flags, cwd=world.home)
 
     assert second.stdout == "Two.\n"
@@ -136,7 +136,7 @@ def test_bad_usage_exits_2_before_any_request(world, arguments, reason):
 
 def test_workspace_and_home_may_be_elsewhere(world):
     home = world.home.rename(world.root / "moved")
-    flags = ["--workspace", "work", "--home", "moved", "--mode", "auto"]
+    flags = ["--workspace", "work", "--home", "moved", "--allow", "edit"]
     assert execute(world, [WRITE, say("Done.")], *flags, "--", "-x", cwd=world.root).returncode == 0
     assert (world.work / "new.txt").read_text() == "new\n"
     assert list(home.glob(".a3s/sessions/*/*.jsonl"))

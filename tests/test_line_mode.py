@@ -120,7 +120,7 @@ def test_approve_reject_with_a_message_and_always(world, flags):
 
 @BOTH_KEYBOARDS
 def test_typing_ahead_never_answers_and_ctrl_c_ends_the_turn(world, flags):
-    wait = call("bash", command="until test -e go; do sleep 0.02; done")
+    wait = call("bash", command="until [ -e go ]; do sleep 0.02; done")
     world.model.play([wait, call("bash", command="touch approved"), DONE])
     with Terminal(world, *flags) as terminal:
         terminal.enter("Go")

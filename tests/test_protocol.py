@@ -42,7 +42,8 @@ def test_initialize_comes_first_and_says_what_works(world):
     agent = client.request("initialize", {"protocolVersion": 65535, "clientCapabilities": []})
     can = agent.result["agentCapabilities"]
     assert (agent.result["protocolVersion"], agent.result["agentInfo"]["name"]) == (1, "a3s")
-    assert can["sessionCapabilities"].keys() == {"list", "resume", "close", "delete"}
+    methods = "list", "resume", "close", "delete"
+    assert can["sessionCapabilities"].keys() == {*methods, "additionalDirectories"}
     assert can["promptCapabilities"] == {"image": True, "embeddedContext": True}
     method = agent.result["authMethods"][0]["id"]
     assert client.request("authenticate", {"methodId": method}).result == {}
@@ -71,7 +72,7 @@ def test_what_cannot_be_honoured_is_an_error_that_names_the_cause(world, agent):
         ("session/new", {"cwd": "/a\0b"}, -32602, "absolute"),
         ("session/new", {"cwd": f"{world.work}/none"}, -32602, "not a folder"),
         ("session/new", {"cwd": "/" + "x" * 5000}, -32602, "not a folder"),
-        ("session/new", {**here, "additionalDirectories": ["/"]}, -32602, "additionalDirectories"),
+        ("session/new", {**here, "additionalDirectories": ["lib"]}, -32602, "absolute"),
         ("session/load", {**here, **gone}, -32002, "no session"),
         ("session/resume", {**here, "sessionId": "../../config"}, -32002, "no session"),
         ("session/resume", {**here, "sessionId": ""}, -32002, "no session"),

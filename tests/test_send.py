@@ -28,7 +28,7 @@ def piped(world, script, *flags, **params):
 
 
 def test_one_piped_line_is_a_whole_job(world):
-    code, reply = piped(world, [WRITE, say("Made it.")], "--mode", "auto")
+    code, reply = piped(world, [WRITE, say("Made it.")], "--allow", "edit")
     result = reply["result"]
     assert (code, result["stopReason"], result["text"]) == (0, "end_turn", "Made it.")
     assert result["usage"] == {"inputTokens": 200, "outputTokens": 20}
@@ -67,7 +67,7 @@ def test_a_saved_session_goes_on_in_its_own_folder(world):
     session = piped(world, [say("Noted.")])[1]["result"]["sessionId"]
     world.model.play([WRITE, say("Made it.")])
     again = line("session/send", prompt="Make it", sessionId=session)
-    assert world.run("acp", "--mode", "auto", stdin=again, cwd=world.home).returncode == 0
+    assert world.run("acp", "--allow", "edit", stdin=again, cwd=world.home).returncode == 0
     assert (world.work / "a.txt").exists()
     assert b"Noted." in world.model.requests[-1].body
 
@@ -84,7 +84,7 @@ def test_what_would_ask_is_denied_and_reported(world, in_child):
 
 def test_a_denial_that_was_worked_past_is_listed_but_no_failure(world):
     script = [call("bash", command="touch a.txt"), WRITE, say("Made it.")]
-    code, reply = piped(world, script, "--mode", "auto")
+    code, reply = piped(world, script, "--allow", "edit")
     assert code == 0
     assert [denial["title"] for denial in reply["result"]["denials"]] == ["touch a.txt"]
 
@@ -174,7 +174,7 @@ def test_an_interrupted_send_is_answered_and_exits_with_130(world, agent, how):
 
 
 def test_work_stops_when_nobody_reads_the_output_any_more(world):
-    client = world.server("--mode", "auto")
+    client = world.server("--allow", "edit")
     world.model.play([SLOW_WORDS])
     client.send("session/send", {"prompt": "Go"})
     client.wait_until(lambda: streamed(client))

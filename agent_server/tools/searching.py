@@ -1,5 +1,6 @@
 """Find files by name and by content."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,7 +26,7 @@ async def glob(
     search = _search(ctx, path, pattern)
     found = await search.files(_MAX_FILES)
     return _report(
-        [relative(name, ctx.session.places.cwd) for name in found], search, _hints(pattern)
+        [relative(name, ctx.session.places.cwd) for name in found], search, _hints(path, pattern)
     )
 
 
@@ -48,7 +49,7 @@ async def grep(
         )
         for hit in hits
     ]
-    return _report(lines, search, _hints(glob, pattern))
+    return _report(lines, search, _hints(path, glob, pattern))
 
 
 def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
@@ -71,10 +72,10 @@ def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
     return Search(path, pattern, shows, session.shell.environment)
 
 
-def _hints(glob: str | None, expression: str = "") -> list[str]:
+def _hints(start: Path, glob: str | None, expression: str = "") -> list[str]:
     """Other tools' habits that find nothing here."""
     habits = {
-        "For the files in a folder, the glob is folder/**.": glob and not set(glob) & set("*?."),
+        "For the files in a folder, the glob is folder/**.": glob and os.path.isdir(start / glob),
         "For several globs, write {a,b}.": glob and "," in glob and "{" not in glob,
         "For alternatives, write a|b without the backslash.": "\\|" in expression,
     }

@@ -1,5 +1,6 @@
 """A throwaway home and project, in which the real `a3s` runs against the scripted model."""
 
+import shutil
 import socket
 import subprocess
 import sys
@@ -7,13 +8,24 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 from support.acp_client import AcpClient
 from support.scripted_model import ScriptedModel, say
 
 A3S = str(Path(sys.executable).with_name("a3s"))
+PATH = "/usr/bin:/bin"
 KEY = "sk-test-0123456789abcdef"
 DIALECTS = ["chat", "responses", "anthropic"]
+
+
+def _has_sandbox():
+    bwrap = shutil.which("bwrap", path=PATH)
+    trial = [bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "true"]
+    return bool(bwrap) and subprocess.run(trial, capture_output=True).returncode == 0
+
+
+needs_sandbox = pytest.mark.skipif(not _has_sandbox(), reason="needs a working bubblewrap")
 
 
 class World:
@@ -29,7 +41,7 @@ class World:
         self._refusing.bind(("127.0.0.1", 0))
         self.dead_port = self._refusing.getsockname()[1]
         self.env = {
-            "PATH": "/usr/bin:/bin",
+            "PATH": PATH,
             "HOME": str(self.home),
             "TMPDIR": str(tmp),
             "LANG": "C.UTF-8",

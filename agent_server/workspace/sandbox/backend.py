@@ -33,7 +33,7 @@ class Backend(Protocol):
     def ports_to_relay(self) -> dict[int, str]:
         """The host's own listeners that commands can reach only through us: port, address."""
 
-    def wrap(self, confinement: Confinement, is_open: Callable[[int], bool]) -> list[str]:
+    async def wrap(self, confinement: Confinement, is_open: Callable[[int], bool]) -> list[str]:
         """The words to put before a command."""
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Linux: one set of namespaces for the session, and a fresh view of the files for each command."""
+"""Linux: one set of namespaces for the session, with views of the files for its commands."""
 
 import contextlib
 import json
@@ -8,17 +8,15 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
 import anyio
+import anyio.to_thread
 
-from agent_server.policy.paths import is_within
-from agent_server.workspace.sandbox import listeners
+from agent_server.workspace.sandbox import listeners, mounts
 from agent_server.workspace.sandbox.backend import Confinement, NoSandbox
 
 _START_SECONDS = 10
-_REPLACED = ("/run", "/tmp", "/var/tmp", "/dev")
-_KEPT_IN_RUN = ("/run/current-system", "/run/opengl-driver")  # NixOS keeps programs there
+_MAX_VIEWS = 4
 # Process 1 of the session's namespaces. It hands out sockets of their network, and when its
 # input ends, so does every process in them.
 _KEEPER = """\
@@ -36,7 +34,7 @@ class Bubblewrap:
     def __init__(self) -> None:
         self._keeper: subprocess.Popen[bytes] | None = None
         self._channel = socket.socket(socket.AF_UNIX)
-        self._enter: list[str] = []
+        self._views: dict[object, int] = {}  # the most recently used last
 
     async def start(self) -> None:
         if self._keeper:
@@ -50,7 +48,9 @@ class Bubblewrap:
         self._channel.close()
         self._channel, theirs = socket.socketpair()
         namespaces = [f"--unshare-{kind}" for kind in ("user", "net", "pid", "ipc")]
-        view = ["--as-pid-1", "--dev-bind", "/", "/", "--proc", "/proc", "--info-fd", "1"]
+        # As anyone but root, bubblewrap would nest a second user namespace to make /dev.
+        view = ["--uid", "0", "--gid", "0", "--bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
+        view += ["--cap-drop", "ALL", "--as-pid-1", "--info-fd", "1"]
         with theirs:
             self._keeper = keeper = subprocess.Popen(
                 [bwrap, *namespaces, *view, sys.executable, "-IS", "-c", _KEEPER],
@@ -71,12 +71,24 @@ class Bubblewrap:
             except BaseException:
                 self.close()
                 raise
-            pid = json.loads(keeper.stdout.read())["child-pid"]
-        join = [nsenter, f"--target={pid}", "--preserve-credentials", "-U", "-n", "-p", "-i", "-m"]
-        # A user namespace of its own keeps a command out of the keeper's view of the files.
-        self._enter = [*join, bwrap, "--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
+            self._pid = json.loads(keeper.stdout.read())["child-pid"]
+        self._join = [
+            nsenter,
+            f"--target={self._pid}",
+            "--preserve-credentials",
+            "-U",
+            "-n",
+            "-p",
+            "-i",
+        ]
+        self._bwrap = bwrap
+        # A user namespace of its own locks a command's mounts, and keeps it out of the keeper's.
+        user = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+        files = ["--dev-bind", "/", "/", "--remount-ro", "/proc"]
+        self._confine = [bwrap, *user, "--cap-drop", "ALL", *files]
+        command = [*self._join, "-m", *self._confine, "--perms", "0555", "--tmpfs", "/tmp"]
         with anyio.CancelScope(shield=True):
-            trial = await anyio.run_process([*self._enter, "/bin/sh", "-c", ":"], check=False)
+            trial = await anyio.run_process([*command, "/bin/sh", "-c", ":"], check=False)
         if trial.returncode:
             self.close()
             raise _refused(trial.stderr)
@@ -97,35 +109,32 @@ class Bubblewrap:
             return listeners.tcp_ports()
         return {}
 
-    def wrap(self, confinement: Confinement, is_open: Callable[[int], bool]) -> list[str]:
-        temporary = str(confinement.temporary)
-        words = [*self._enter, "--dev", "/dev", "--tmpfs", "/run"]
-        for folder in filter(os.path.isdir, ("/tmp", "/var/tmp")):
-            words += ["--bind", temporary, folder]
-        returning = [path for path in confinement.visible if is_within(path, _REPLACED)]
-        returning += filter(os.path.exists, _KEPT_IN_RUN)
-        writable = [temporary, *confinement.writable]
-        shown = [*returning, *writable]
-        sockets = [
-            path
-            for path in listeners.socket_files()
-            if Path(path).is_socket() and (is_within(path, shown) or not is_within(path, _REPLACED))
-        ]
-        mounts = dict.fromkeys(returning, "--ro-bind") | dict.fromkeys(writable, "--bind")
-        mounts |= dict.fromkeys(confinement.read_only, "--ro-bind")
-        hidden = {*confinement.hidden, *sockets}
-        covers: list[str] = []
-        for path in sorted({*mounts, *hidden}):  # a folder before what is in it
-            if path not in hidden:
-                words += [mounts[path], path, path]
-            elif os.path.isdir(path):
-                words += ["--tmpfs", path]
-                covers += ["--remount-ro", path]
-            elif not is_within(path, covers[1::2]):
-                words += ["--ro-bind", os.devnull, path]  # without device rights: cannot be opened
-        return [*words, *covers, "--chdir", str(confinement.cwd), "--"]
+    async def wrap(self, confinement: Confinement, is_open: Callable[[int], bool]) -> list[str]:
+        options = mounts.options(confinement)
+        key = mounts.identities(options, confinement)
+        view = self._views.pop(key, None) or await anyio.to_thread.run_sync(
+            self._make_view, options
+        )
+        self._views[key] = view
+        if len(self._views) > _MAX_VIEWS:
+            os.close(self._views.pop(next(iter(self._views))))
+        enter = [*self._join, f"--mount=/proc/{os.getpid()}/fd/{view}"]
+        return [*enter, *self._confine, "--chdir", str(confinement.cwd), "--"]
+
+    def _make_view(self, options: list[str]) -> int:
+        """A mount namespace, held open. Each mount costs 0.4 ms: too much for every command."""
+        command = [*self._join, "-m", self._bwrap, *options, "/bin/sh", "-c", "echo $$; read end"]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env={}) as maker:
+            assert maker.stdout and maker.stderr
+            if not (pid := maker.stdout.readline().strip()):
+                said = maker.stderr.read().decode(errors="replace").strip()
+                raise NoSandbox(f"The sandbox could not be set up: {said}")
+            return os.open(f"/proc/{self._pid}/root/proc/{int(pid)}/ns/mnt", os.O_RDONLY)
 
     def close(self) -> None:
+        while self._views:
+            os.close(self._views.popitem()[1])
         self._channel.close()
         if keeper := self._keeper:
             self._keeper = None

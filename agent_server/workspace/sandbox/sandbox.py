@@ -54,14 +54,13 @@ class Sandbox:
             if self._layout is None or self._layout.paths is not gate.paths:
                 self._layout = await anyio.to_thread.run_sync(Layout, gate, env)
             await self._relay_host_ports()
-        confinement = self._layout.confinement(gate, runs_git)
+            confinement = self._layout.confinement(gate, runs_git)
+            prefix = await self._backend.wrap(
+                confinement, lambda port: gate.judge_host(f"localhost:{port}").action == "allow"
+            )
         absent = must_stay_absent(confinement, gate.paths.roots)
         self._absent_in_git = [path for path in absent if path.endswith("/commondir")]
-
-        def is_open(port: int) -> bool:
-            return gate.judge_host(f"localhost:{port}").action == "allow"
-
-        return Launch(self._backend.wrap(confinement, is_open), self._environment(env), absent)
+        return Launch(prefix, self._environment(env), absent)
 
     async def close(self) -> None:
         self._proxy.close()

@@ -49,7 +49,7 @@ class Seatbelt:
     def ports_to_relay(self) -> dict[int, str]:
         return {}
 
-    def wrap(self, confinement: Confinement, is_open: Callable[[int], bool]) -> list[str]:
+    async def wrap(self, confinement: Confinement, is_open: Callable[[int], bool]) -> list[str]:
         """Paths go in as parameters, so that no name can be read as part of the profile."""
         temporary = [str(confinement.temporary)]
         git_folders = [path for path in confinement.writable if path.endswith("/.git")]

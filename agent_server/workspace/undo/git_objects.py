@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agent_server.workspace import git
+from agent_server.workspace.undo.tree import Status
 
 _BATCH_BYTES = 32 << 20
 
@@ -22,28 +23,30 @@ class GitObjects:
 
     def __init__(self, root: Path, env: Mapping[bytes, bytes]) -> None:
         self._root, self._env = root, env
-        self.ids: dict[str, str] = {}  # by path from the root
-        self._doubtful: set[str] = set()
         with_git = (root / ".git").exists()
-        # Lines are: a tag, the mode, the id, the stage, a tab and the path.
-        for line in self._names("ls-files", "--stage", "-v") if with_git else ():
-            fields, _, path = line.partition("\t")
-            self.ids[path] = fields[9:-2]
-            if fields[0] != "H":  # git does not look at it, or it is in conflict
-                self._doubtful.add(path)
-        checker = ThreadPoolExecutor(1)
-        self._check = checker.submit(self._compare)  # runs while the caller walks the tree
+        checker = ThreadPoolExecutor(2)  # these run while the caller walks the tree
+        self._changed = checker.submit(self._compare) if with_git else None
+        # Each is a tag, the mode, the id, the stage, a tab and the path.
+        lines = self._names("ls-files", "--stage", "-v") if with_git else []
+        tab = lines[0].index("\t") if lines else 0
+        self.ids = {line[tab + 1 :]: line[9 : tab - 2] for line in lines}  # by path from the root
+        # Git does not look at those with another tag, or they are in conflict.
+        self._doubtful = {line[tab + 1 :] for line in lines if line[0] != "H"}
+        self._sizes = checker.submit(self._converted_sizes)
         checker.shutdown(wait=False)
 
-    def exact_ids(self, sizes: Mapping[str, int]) -> dict[str, str]:
-        """Of the files with these sizes, those that are surely the same as their objects."""
+    def exact_ids(self, entries: Mapping[str, Status]) -> dict[str, str]:
+        """Of these files, those that are surely the same as their objects."""
         try:
-            changed, object_sizes = self._check.result()
+            doubtful = self._doubtful | (self._changed.result() if self._changed else set())
+            sizes = self._sizes.result()
         except (OSError, subprocess.SubprocessError):
             return {}
-        doubtful = self._doubtful | changed
-        doubtful.update(path for path, size in object_sizes.items() if sizes.get(path) != size)
-        return {path: id_ for path, id_ in self.ids.items() if path not in doubtful}
+        doubtful.update(p for p, size in sizes if p not in entries or entries[p][1] != size)
+        exact = dict(self.ids)
+        for path in doubtful:
+            exact.pop(path, None)
+        return exact
 
     def read(self, wanted: Sequence[tuple[str, int]]) -> Iterator[tuple[str, bytes]]:
         """Objects by id and expected size. One that is gone or differs is left out."""
@@ -69,32 +72,40 @@ class GitObjects:
                 if int(size) == expected:
                     yield object_id, output[end : at - 1]
 
-    def _compare(self) -> tuple[set[str], dict[str, int]]:
-        """The files that may differ, and where line ends may be converted, the objects' sizes."""
-        if not self.ids:
-            return set(), {}
-        settings = os.fsdecode(self._run("config", "--list", "-z")).split("\0")
-        filters = [line.partition("\n")[0] for line in settings if line.startswith("filter.")]
+    def _compare(self) -> set[str]:
+        """The files that may differ from their objects, by their times or through a filter."""
+        filters = [
+            line.partition("\n")[0] for line in self._settings() if line.startswith("filter.")
+        ]
         switched_off = [word for name in filters for word in ("-c", f"{name}=")]
+        strict = ("-c", "core.trustctime=true", "-c", "core.preloadIndex=false")
         listing = ("diff-files", "--name-only", "--ignore-submodules", "-z")
-        changed = set(os.fsdecode(self._run(*switched_off, *listing)).split("\0"))
-        attributes = (self._root / ".git/info/attributes").exists() or any(
-            path.endswith(".gitattributes") for path in self.ids
-        )
+        changed = self._run(*switched_off, *strict, *listing)
         if filters:
-            changed.update(self._names("ls-files", ":(exclude,attr:!filter)", "."))
-        if not attributes and not any(line.startswith("core.autocrlf\n") for line in settings):
-            return changed, {}
+            changed += self._run("ls-files", "-z", ":(exclude,attr:!filter)", ".")
+        return set(os.fsdecode(changed).split("\0"))
+
+    def _converted_sizes(self) -> list[tuple[str, int]]:
+        """Where git may convert line ends, the objects' sizes: that changes a file's length."""
+        converts = self.ids and (
+            ".gitattributes\0" in "\0".join(self.ids) + "\0"
+            or (self._root / ".git/info/attributes").exists()
+            or any(line.startswith("core.autocrlf\n") for line in self._settings())
+        )
+        if not converts:
+            return []
         check = ("cat-file", "--batch-check=%(objectsize)", "--buffer")
         lines = self._run(*check, given="\n".join(self.ids.values())).splitlines()
         sizes = (int(line) if line.isdigit() else -1 for line in lines)
-        return changed, dict(zip(self.ids, sizes, strict=True))
+        return list(zip(self.ids, sizes, strict=True))
+
+    def _settings(self) -> list[str]:
+        return os.fsdecode(self._run("config", "--list", "-z")).split("\0")
 
     def _names(self, verb: str, *arguments: str) -> list[str]:
         try:
             return os.fsdecode(self._run(verb, "-z", *arguments)).split("\0")[:-1]
         except (OSError, subprocess.SubprocessError):
-            self.ids = {}
             return []
 
     def _run(self, *arguments: str, given: str = "") -> bytes:

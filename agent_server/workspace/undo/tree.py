@@ -1,9 +1,15 @@
 """One look at a folder tree: the state of every entry that is not ignored."""
 
+import contextlib
+import marshal
 import os
 import stat
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Container
+from collections.abc import Callable, Collection, Container, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from agent_server.errors import Failure
@@ -12,6 +18,21 @@ from agent_server.workspace import ignores
 
 _MAX_ENTRIES = 300_000
 _MAX_SECONDS = 10
+_WORTH_A_HELPER = 8000
+# Most of a look is one system call for each file, so a second process takes a share of those.
+_HELPER = """\
+import marshal, os, sys
+def status(name, lstat=os.lstat):
+    try:
+        found = lstat(name)
+    except OSError:
+        return None
+    return found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+names = marshal.loads(sys.stdin.buffer.read())
+sys.stdout.buffer.write(marshal.dumps([*map(status, names)], 2))
+sys.stdout.flush()
+os._exit(0)
+"""
 
 # Mode, size, and the times of the last write and of the last change of any kind.
 Status = tuple[int, int, int, int]
@@ -22,53 +43,85 @@ class Tree(NamedTuple):
     skipped: dict[str, int]  # ignored or unreadable, with their inodes
 
 
-def look(root: str, known: Container[str], excluded: Container[str]) -> Tree:
+def look(root: str, known: Collection[str], excluded: Container[str]) -> Tree:
     """`known` paths are taken whatever the ignore files say now, which also saves asking them."""
-    tree = Tree({}, {})
+    shared = list(islice(known, len(known) * 2 // 3)) if len(known) > _WORTH_A_HELPER else []
+    with _helper(root, shared) as statuses:
+        unseen = set(shared)
+        tree = _walk(root, known, excluded, unseen)
+        for name, status in zip(shared, statuses(), strict=True):
+            if name not in unseen and status:
+                tree.entries[name] = status
+    return tree
+
+
+@contextlib.contextmanager
+def _helper(root: str, names: list[str]) -> Iterator[Callable[[], list[Status | None]]]:
+    if not names:
+        yield list
+        return
+    with tempfile.TemporaryFile() as given:
+        given.write(marshal.dumps(names, 2))
+        given.seek(0)
+        command = [sys.executable, "-IS", "-c", _HELPER]
+        with subprocess.Popen(command, cwd=root, stdin=given, stdout=subprocess.PIPE) as helper:
+
+            def statuses() -> list[Status | None]:
+                with contextlib.suppress(subprocess.TimeoutExpired, EOFError):
+                    return list(marshal.loads(helper.communicate(timeout=_MAX_SECONDS)[0]))
+                raise Failure(f"{root} could not be looked through")
+
+            try:
+                yield statuses
+            finally:
+                helper.kill()
+
+
+def _walk(root: str, known: Container[str], excluded: Container[str], shared: set[str]) -> Tree:
+    """Files in `shared` are left to the helper, and are taken out of that set as they are met."""
+    entries, skipped = tree = Tree({}, {})
     deadline, cut = time.monotonic() + _MAX_SECONDS, len(os.path.join(root, ""))
     rules = ignores.Rules()
-    pending = [root]
+    pending = [os.path.join(root, "")]
     while pending:
         folder = pending.pop()
-        if len(tree.entries) > _MAX_ENTRIES or time.monotonic() > deadline:
+        if len(entries) > _MAX_ENTRIES or time.monotonic() > deadline:
             raise Failure(f"{root} is too large to watch")
+        prefix = folder[cut:]
         try:
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         except OSError:
-            tree.skipped[folder[cut:]] = 0
+            skipped[prefix[:-1]] = 0
             continue
-        prefix = os.path.join(folder, "")[cut:]
         try:
             for entry in os.scandir(descriptor):  # by descriptor, so no stat walks the whole path
                 name = prefix + entry.name
-                if name not in known and _leaves_out(entry, folder, rules, excluded):
-                    tree.skipped[name] = entry.inode()
+                if name in shared and entry.is_file(follow_symlinks=False):
+                    shared.remove(name)
+                    continue
+                if name not in known and _is_left_out(entry, folder, rules, excluded):
+                    skipped[name] = entry.inode()
                     continue
                 try:
                     status = entry.stat(follow_symlinks=False)
                 except OSError:
-                    tree.skipped[name] = 0
+                    skipped[name] = 0
                     continue
                 mode = status.st_mode
                 if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                    tree.entries[name] = (
-                        mode,
-                        status.st_size,
-                        status.st_mtime_ns,
-                        status.st_ctime_ns,
-                    )
+                    entries[name] = mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
                 elif stat.S_ISDIR(mode):
-                    tree.entries[name] = mode, 0, 0, 0
-                    pending.append(os.path.join(folder, entry.name))
+                    entries[name] = mode, 0, 0, 0
+                    pending.append(f"{folder}{entry.name}/")
         finally:
             os.close(descriptor)
     return tree
 
 
-def _leaves_out(
+def _is_left_out(
     entry: os.DirEntry[str], folder: str, rules: ignores.Rules, excluded: Container[str]
 ) -> bool:
-    path = os.path.join(folder, entry.name)
+    path = folder + entry.name
     if entry.name == ".git" or entry.name in GENERATED or path in excluded:
         return True
     return rules.ignore(path, entry.is_dir(follow_symlinks=False))
