@@ -34,7 +34,7 @@ async def undo(ctx: CommandContext, turn: int | None = None) -> views.Document:
             f"Turn {chosen.number} cannot be undone, so nothing was changed. Not covered: "
             f"{'; '.join(dict.fromkeys(chosen.uncovered))}. For an earlier turn, give its number."
         )
-    return await _take_back(ctx.session, f"Undo turn {chosen.number}", [chosen], None)
+    return await _take_back(ctx.session, history, f"Undo turn {chosen.number}", [chosen], None)
 
 
 @command("rewind")
@@ -56,10 +56,9 @@ async def rewind(
         ways = {"both": "code and conversation", "code": "files only", "conversation": "keep files"}
         offered = {f"rewind {turn} {way}": (way, detail) for way, detail in ways.items()}
         return _picker(f"Take back what, from turn {turn} on?", offered)
-    since = [each for each in history.turns[turn - 1 :] if not history.is_undone(each)]
+    since = [] if what == "conversation" else history.turns[turn - 1 :]
     title = f"Rewind {'code and conversation' if what == 'both' else what} to before turn {turn}"
-    target = None if what == "code" else first
-    return await _take_back(session, title, [] if what == "conversation" else since, target)
+    return await _take_back(session, history, title, since, None if what == "code" else first)
 
 
 @command("redo")
@@ -79,13 +78,18 @@ async def redo(ctx: CommandContext) -> views.Document:
 
 
 async def _take_back(
-    session: Session, title: str, turns: list[TurnChanges], rewind_to: TurnChanges | None
+    session: Session,
+    history: ChangeHistory,
+    title: str,
+    turns: list[TurnChanges],
+    rewind_to: TurnChanges | None,
 ) -> views.Document:
     uncovered = [item for turn in turns for item in turn.uncovered]
     uncovered += [_NEVER_COVERED] * any(turn.ran_commands for turn in turns)
     notes = [f"Not covered: {item}." for item in dict.fromkeys(uncovered)]
     notes += [f"Your message was: {rewind_to.prompt}"] if rewind_to else []
-    deltas, ids = [delta for turn in turns for delta in turn.deltas], [turn.id for turn in turns]
+    deltas = [delta for turn in turns for delta in history.in_force(turn)]
+    ids = [turn.id for turn in turns]
 
     def fact(done: list[FileDelta]) -> Undo:
         return Undo(new_id(), ids, done, rewind_to.id if rewind_to else None)
@@ -106,9 +110,9 @@ async def _reverse(
         return views.text("Nothing was changed.")
     _require_idle(session)
     reversal = await undoing.work_out(session, changes)  # files may have changed meanwhile
-    lines = await undoing.carry_out(session, reversal, fact(reversal.deltas))
+    lines = await undoing.carry_out(session, reversal, fact)
     if reversal.deltas:
-        session.record(Reminder("\n".join(["The user has changed files back:", *lines])))
+        session.record(Reminder("\n".join(["The user has changed these files back:", *lines])))
     return views.text("\n".join([f"{title}:", *(lines or ["No file was changed."]), *notes]))
 
 

@@ -1,6 +1,7 @@
 """Which files each turn changed, and what has been taken back: read from the log when asked."""
 
 from collections.abc import Iterable
+from urllib.parse import quote, unquote
 
 from agent_server.facts.types import (
     Fact,
@@ -14,6 +15,19 @@ from agent_server.facts.types import (
 )
 
 _CRASHED = "a command that was running when a3s was killed"
+
+
+def for_log(deltas: Iterable[FileDelta]) -> list[FileDelta]:
+    """Paths are percent-encoded there, since a file's name need not be UTF-8."""
+    return [{**each, "path": quote(each["path"], errors="surrogateescape")} for each in deltas]
+
+
+def _from_log(deltas: Iterable[FileDelta]) -> list[FileDelta]:
+    return [{**each, "path": unquote(each["path"], errors="surrogateescape")} for each in deltas]
+
+
+def inverse(deltas: list[FileDelta]) -> list[FileDelta]:
+    return [{**each, "before": each["after"], "after": each["before"]} for each in deltas[::-1]]
 
 
 class TurnChanges:
@@ -37,7 +51,16 @@ class ChangeHistory:
     def is_undone(self, turn: TurnChanges) -> bool:
         return any(turn.id in undo.turns for undo, _ in self.undos)
 
+    def in_force(self, turn: TurnChanges) -> list[FileDelta]:
+        """Its changes that no undo has taken back, which includes those that met a conflict."""
+        undos = (undo for undo, _ in self.undos if turn.id in undo.turns)
+        reversed_paths = {delta["path"] for undo in undos for delta in undo.deltas}
+        return [delta for delta in turn.deltas if delta["path"] not in reversed_paths]
+
     def _apply(self, fact: Fact) -> None:
+        if isinstance(fact, FilesChanged | Undo | Redo):
+            fact = fact._replace(deltas=_from_log(fact.deltas))
+            self.deltas += fact.deltas
         match fact:
             case UserMessage():
                 self.turns.append(TurnChanges(len(self.turns) + 1, fact))
@@ -48,7 +71,11 @@ class ChangeHistory:
                 turn = self.turns[-1]
                 if fact.by_command and _CRASHED in turn.uncovered:
                     turn.uncovered.remove(_CRASHED)
-                turn.deltas += fact.deltas
+                kept = len(turn.deltas) - len(fact.deltas)
+                if turn.deltas[kept:] == inverse(fact.deltas):  # as after an edit that failed
+                    del turn.deltas[kept:]
+                else:
+                    turn.deltas += fact.deltas
                 turn.uncovered += fact.uncovered
             case Mark():
                 self.marks[fact.name] = len(self.deltas)
@@ -56,5 +83,3 @@ class ChangeHistory:
                 self.undos.append((fact, len(self.turns)))
             case Redo():
                 self.undos = [entry for entry in self.undos if entry[0].id != fact.undo]
-        if isinstance(fact, FilesChanged | Undo | Redo):
-            self.deltas += fact.deltas

@@ -34,20 +34,24 @@ def journal(log: FactLog) -> list[Entry]:
 
 def _entries(facts: Iterable[tuple[int, Fact | None]], is_root: bool) -> list[Entry]:
     entries: dict[object, Entry] = {}
-    mode = None
+    mode = last_call = None
     for at, fact in facts:
         match fact:
             case CallOpened():
-                entries[fact.id] = Entry(at, fact.title, "waiting", "")
+                last_call = fact.id
+                entries[fact.id] = Entry(at, " ".join(fact.title.split()), "waiting", "")
             case CallAllowed() if fact.id in entries:
                 allowed = f"allowed: {fact.by}"
                 entries[fact.id] = entries[fact.id]._replace(outcome="running", why=allowed)
             case CallResult() if fact.id in entries:
-                why = entries[fact.id].why or fact.output.partition("\n")[0][:300]
+                allowed = "" if fact.status == "denied" else entries[fact.id].why
+                why = allowed or fact.output.partition("\n")[0][:300]
                 entries[fact.id] = entries[fact.id]._replace(outcome=fact.status, why=why)
             case Choices() if is_root and fact.mode != mode:
                 mode = fact.mode
-                entries[len(entries)] = Entry(at, f"Mode: {mode}", "ok", "chosen by the user")
+                # Of several modes with no call between them, the last takes the others' place.
+                why = "set by the user or the user's settings"
+                entries["mode", last_call] = Entry(at, f"Mode: {mode}", "ok", why)
             case _ if is_root:
                 entries.update((len(entries), entry) for entry in list(_by_others(at, fact)))
     return list(entries.values())
@@ -60,5 +64,5 @@ def _by_others(at: int, fact: Fact | None) -> Iterator[Entry]:
         case Roots(paths):
             yield Entry(at, f"Further folders: {', '.join(paths)}", "ok", "chosen by the user")
         case Undo() | Redo():
-            action = f"{type(fact).__name__}: {len(fact.deltas)} path(s)"
-            yield Entry(at, action, "ok", "asked for by the user")
+            verb = "Rewind" if isinstance(fact, Undo) and fact.rewind_to else type(fact).__name__
+            yield Entry(at, f"{verb}: {len(fact.deltas)} path(s)", "ok", "asked for by the user")

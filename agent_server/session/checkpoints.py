@@ -5,7 +5,7 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -14,6 +14,7 @@ import anyio
 import anyio.to_thread
 
 from agent_server.errors import Failure
+from agent_server.facts.changes import for_log, inverse
 from agent_server.facts.log import LogUnwritable
 from agent_server.facts.types import FileDelta, FilesChanged, Version, Watching
 from agent_server.workspace import text
@@ -26,7 +27,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_FRESH_SECONDS = 1.0
+# What the user changes between a scan and a command is taken for the command's work. So a scan
+# is reused only for a few times as long as it took, which in a small tree means hardly ever.
+_FRESH_FACTOR = 4
+_MAX_FRESH_SECONDS = 1.0
 _MOST_NAMED = 20
 
 
@@ -36,55 +40,54 @@ class Checkpoints:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self._watchers: dict[str, Watcher] = {}
-        self._unwatchable: dict[str, str] = {}  # root: why
-        self._looked_at = 0.0
+        self._too_large: dict[str, str] = {}  # root: why; these are not tried again
+        self._failed: dict[str, str] = {}  # likewise, but until the next command
+        self._fresh_until = 0.0
         self._background: asyncio.Task[None] | None = None
         self._lock = anyio.Lock(fast_acquire=True)
 
     @cached_property
-    def _vault(self) -> "Vault":
+    def _vault_path(self) -> Path:
         from agent_server.workspace.undo import vault
 
         folder = self._session.log.folder
         vault.prune(folder.parent.parent)
-        return vault.Vault(folder / vault.FILE_NAME)
+        return folder / vault.FILE_NAME
 
     async def with_vault(self, work: Callable[["Vault"], T]) -> T:
         """Run in a thread, after any scan. Raises Failure if the vault cannot be used."""
-        import sqlite3
-
         await self.settle()
         self.forget_last_look()
-        try:
-            return await self._in_thread(lambda: work(self._vault))
-        except (OSError, sqlite3.Error) as error:
-            raise Failure(f"The undo store cannot be used: {error}") from None
+        return await self._in_thread(partial(self._using_vault, work))
 
     @contextlib.asynccontextmanager
     async def around_edit(self, proposal: Proposal) -> AsyncIterator[None]:
         """Written ahead, so that a crash cannot leave an edit that undo does not know of."""
         from agent_server.workspace.undo import versions
 
-        path, record = str(proposal.path), self._session.record
+        path = str(proposal.path)
         try:
             deltas = await self.with_vault(lambda vault: _edit_deltas(proposal, vault))
         except Failure as error:
-            record(FilesChanged([], [f"{path} ({error})"]))
+            self._record([], [f"{path} ({error})"])
             yield
             return
-        record(FilesChanged(deltas))
-        expected = deltas[-1]["after"]
+        was = await self._in_thread(partial(versions.current, path))
+        self._record(deltas)
         try:
             yield
-        except Failure:
+        except (Failure, OSError):
             # Nothing was written. What is there now may be the user's, and is not ours to undo.
-            record(
-                FilesChanged([{"path": path, "before": expected, "after": deltas[-1]["before"]}])
-            )
+            self._record(inverse(deltas))
             raise
-        now = await self._in_thread(lambda: versions.current(path))
-        if not versions.same(now, expected):  # an editor or a hook has formatted it
-            record(FilesChanged([{"path": path, "before": expected, "after": now}]))
+        expected = deltas[-1]["after"]
+        now = await self._in_thread(partial(versions.current, path))
+        if versions.same(now, expected):
+            return
+        if versions.same(now, was):
+            self._record([], [f"{path}, for as long as the editor has not saved it"])
+        else:  # an editor or a hook has formatted it
+            self._record([{"path": path, "before": expected, "after": now}])
 
     @contextlib.asynccontextmanager
     async def around_command(self, call_id: str) -> AsyncIterator[None]:
@@ -105,7 +108,7 @@ class Checkpoints:
             self._in_background(self._look)
 
     def forget_last_look(self) -> None:
-        self._looked_at = 0.0
+        self._fresh_until = 0.0
 
     async def settle(self) -> None:
         if self._background and not self._background.done():
@@ -115,8 +118,17 @@ class Checkpoints:
         await self.settle()
         for watcher in self._watchers.values():
             watcher.close()
-        if "_vault" in vars(self):
-            self._vault.close()
+
+    def _record(
+        self, deltas: list[FileDelta], uncovered: Sequence[str] = (), by_command: bool = False
+    ) -> None:
+        self._session.record(FilesChanged(for_log(deltas), [*uncovered], by_command))
+
+    def _using_vault(self, work: Callable[["Vault"], T]) -> T:
+        from agent_server.workspace.undo.vault import opened
+
+        with opened(self._vault_path) as vault:
+            return work(vault)
 
     def _in_background(self, work: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
@@ -142,35 +154,47 @@ class Checkpoints:
             else:
                 self._watchers[root] = Watcher(Path(root), session.shell.environment, excluded)
 
-        if time.monotonic() - self._looked_at > _FRESH_SECONDS:
-            await self._for_each([root for root in roots if root not in self._unwatchable], look)
+        for dropped in self._watchers.keys() - set(roots):
+            self._watchers.pop(dropped).close()
+        if time.monotonic() > self._fresh_until:
+            self._failed.clear()
+            await self._for_each([root for root in roots if root not in self._too_large], look)
 
     async def _collect(self, started: int, ended: int) -> None:
         deltas: list[FileDelta] = []
         lost: list[str] = []
 
         def collect(root: str) -> None:
-            found, not_kept = self._watchers[root].changes(self._vault, started, ended)
+            changes = partial(self._watchers[root].changes, started=started, ended=ended)
+            found, not_kept = self._using_vault(changes)
             deltas.extend(found)
             lost.extend(not_kept)
 
         await self._for_each(list(self._watchers), collect)
         uncovered = [f"{path} (no copy could be kept)" for path in lost[:_MOST_NAMED]]
         uncovered += [f"{len(lost) - _MOST_NAMED:,} more such files"] * (len(lost) > _MOST_NAMED)
-        uncovered += [f"what commands did in {r} ({why})" for r, why in self._unwatchable.items()]
-        self._session.record(FilesChanged(deltas, uncovered, by_command=True))
+        unwatched = self._too_large | self._failed
+        uncovered += [f"what commands did in {root} ({why})" for root, why in unwatched.items()]
+        self._record(deltas, uncovered, by_command=True)
 
     async def _for_each(self, roots: list[str], work: Callable[[str], None]) -> None:
         import sqlite3
 
+        from agent_server.workspace.undo.tree import TooLarge
+
+        began, failed = time.monotonic(), False
         for root in roots:
             try:
                 await self._in_thread(partial(work, root))
             except (Failure, OSError, sqlite3.Error) as error:
-                self._unwatchable[root] = str(error)
+                failed = True
+                reasons = self._too_large if isinstance(error, TooLarge) else self._failed
+                reasons[root] = str(error)
                 if watcher := self._watchers.pop(root, None):
                     watcher.close()
-        self._looked_at = time.monotonic()
+        now = time.monotonic()
+        lasts = 0 if failed else min(_FRESH_FACTOR * (now - began), _MAX_FRESH_SECONDS)
+        self._fresh_until = now + lasts
 
 
 def _edit_deltas(proposal: Proposal, vault: "Vault") -> list[FileDelta]:
@@ -186,5 +210,5 @@ def _edit_deltas(proposal: Proposal, vault: "Vault") -> list[FileDelta]:
 
     before = None if old is None else version(old)
     deltas.append({"path": str(path), "before": before, "after": version(proposal.after)})
-    vault.commit()
+    vault.trim()
     return deltas

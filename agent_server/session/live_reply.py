@@ -43,7 +43,7 @@ class LiveReply:
         self.on_text(delta, "thought")
 
     def on_call(self, tool: str) -> None:
-        if tool == "bash" and self._look_timer is None:
+        if tool == "bash" and self._look_timer is None and self._session.mode != "plan":
             look_ahead = self._session.checkpoints.look_ahead
             self._look_timer = self._loop.call_later(_LOOK_AHEAD_SECONDS, look_ahead)
 

@@ -1,11 +1,12 @@
 """Reverse a session's changes to files, for the user's commands and the model's snapshots."""
 
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import anyio
 
+from agent_server.facts.changes import for_log
 from agent_server.facts.types import Fact, FileDelta
 from agent_server.session.session import Session
 from agent_server.session.tool import relative
@@ -24,12 +25,14 @@ async def work_out(session: Session, changes: Sequence[FileDelta]) -> "Reversal"
     return await session.checkpoints.with_vault(lambda vault: reversal.work_out(changes, vault))
 
 
-async def carry_out(session: Session, planned: "Reversal", fact: Fact) -> list[str]:
+async def carry_out(
+    session: Session, planned: "Reversal", fact: Callable[[list[FileDelta]], Fact]
+) -> list[str]:
     """`fact` is written first, so that what is overwritten can be had back even after a crash."""
     from agent_server.workspace.undo import reversal
 
     with anyio.CancelScope(shield=True):
-        session.root.record(fact)
+        session.root.record(fact(for_log(planned.deltas)))
         await session.root.log.sync()
         problems = await session.checkpoints.with_vault(
             lambda vault: reversal.carry_out(planned.deltas, vault)
@@ -38,17 +41,17 @@ async def carry_out(session: Session, planned: "Reversal", fact: Fact) -> list[s
 
 
 def describe(session: Session, planned: "Reversal") -> list[str]:
+    def name(path: str) -> str:
+        short = relative(path, session.places.cwd)
+        return short if short.isprintable() else ascii(short)
+
     def line(delta: FileDelta) -> str:
         before, after = delta["before"], delta["after"]
         is_folder = any(side and stat.S_ISDIR(side["mode"]) for side in (before, after))
         verb = "restore " if after else "delete  "
-        return f"{verb} {relative(delta['path'], session.places.cwd)}{'/' * is_folder}"
+        return f"{verb} {name(delta['path'])}{'/' * is_folder}"
 
-    kept = [
-        f"conflict {relative(path, session.places.cwd)} has changed since, and is kept as it is"
-        for path in planned.conflicts
-    ]
+    kept = [f"conflict {name(path)}: a later change is kept" for path in planned.conflicts]
     lines = [*kept, *map(line, planned.deltas)]
-    return lines[:_MOST_LISTED] + [f"and {len(lines) - _MOST_LISTED:,} more"] * (
-        len(lines) > _MOST_LISTED
-    )
+    more = len(lines) - _MOST_LISTED
+    return lines[:_MOST_LISTED] + [f"and {more:,} more"] * (more > 0)

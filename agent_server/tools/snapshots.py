@@ -5,7 +5,8 @@ from typing import Literal
 
 from agent_server.errors import ToolError
 from agent_server.facts.changes import ChangeHistory
-from agent_server.facts.types import FilesChanged, Mark
+from agent_server.facts.types import CallAllowed, FilesChanged, Mark
+from agent_server.masking import mask
 from agent_server.policy.effects import Effects
 from agent_server.session import undoing
 from agent_server.session.approvals import authorize
@@ -36,9 +37,10 @@ async def snapshot(
     effects = Effects(writes=[*map(Path, paths)])
     listing = "; ".join(undoing.describe(session, planned))
     call = ctx.call._replace(title=f"{ctx.call.title} ({listing})", paths=paths[:100])
-    await authorize(session, call, lambda: session.gate.judge("snapshot", effects, {}))
+    verdict = await authorize(session, call, lambda: session.gate.judge("snapshot", effects, {}))
+    session.record(CallAllowed(call.id, mask(verdict.reason)))
     reversal = await undoing.work_out(session, changes)
     if reversal != planned:
         raise ToolError("Files changed while this waited for approval, so nothing was restored.")
-    lines = await undoing.carry_out(session, reversal, FilesChanged(reversal.deltas))
+    lines = await undoing.carry_out(session, reversal, FilesChanged)
     return Result("\n".join(lines) or "Nothing has changed since.")

@@ -60,24 +60,34 @@ def refuse_read_only(path: Path) -> None:
 
 def replace(path: Path, data: bytes) -> None:
     """All or nothing, keeping the file's mode, owner and attributes."""
-    import shutil
-
     before = path.stat() if path.exists() else None
     # A rename would part a hard link from its other names, and needs the folder to be writable.
     if (before and before.st_nlink > 1) or not os.access(path.parent, os.W_OK):
         with open(path, "r+b" if before else "xb") as file:
             file.write(data)
             file.truncate()
-        return
+    else:
+        swap_in(path, data)
+
+
+def swap_in(path: Path, data: bytes, mode: int | None = None) -> None:
+    """A new file takes this name. It has the old one's owner and attributes."""
+    import shutil
+
     temporary = path.with_name(f".a3s-{os.urandom(4).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:
-            if before:
+            if path.exists():
+                before = path.stat()
                 with contextlib.suppress(PermissionError):
                     os.chown(temporary, before.st_uid, before.st_gid)
                 shutil.copystat(path, temporary)
+            if mode is not None:
+                temporary.chmod(mode)
             file.write(data)
             file.flush()
+            if mode is not None and mode & (stat.S_ISUID | stat.S_ISGID):
+                temporary.chmod(mode)  # writing has cleared these
             os.utime(temporary)
             os.fsync(file.fileno())
         temporary.replace(path)

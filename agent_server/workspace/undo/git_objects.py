@@ -24,14 +24,15 @@ class GitObjects:
     def __init__(self, root: Path, env: Mapping[bytes, bytes]) -> None:
         self._root, self._env = root, env
         with_git = (root / ".git").exists()
+        self._settings = self._names("config", "--list") if with_git else []
         checker = ThreadPoolExecutor(2)  # these run while the caller walks the tree
         self._changed = checker.submit(self._compare) if with_git else None
         # Each is a tag, the mode, the id, the stage, a tab and the path.
         lines = self._names("ls-files", "--stage", "-v") if with_git else []
         tab = lines[0].index("\t") if lines else 0
         self.ids = {line[tab + 1 :]: line[9 : tab - 2] for line in lines}  # by path from the root
-        # Git does not look at those with another tag, or they are in conflict.
-        self._doubtful = {line[tab + 1 :] for line in lines if line[0] != "H"}
+        # Git does not look at those with another tag, or they are in conflict; 16 is a submodule.
+        self._doubtful = {line[tab + 1 :] for line in lines if line[0] != "H" or line[2:4] == "16"}
         self._sizes = checker.submit(self._converted_sizes)
         checker.shutdown(wait=False)
 
@@ -74,33 +75,36 @@ class GitObjects:
 
     def _compare(self) -> set[str]:
         """The files that may differ from their objects, by their times or through a filter."""
-        filters = [
-            line.partition("\n")[0] for line in self._settings() if line.startswith("filter.")
-        ]
+        filters = [line.partition("\n")[0] for line in self._settings if line.startswith("filter.")]
+        if not self._settings or any("=" in name for name in filters):
+            raise OSError("its filters cannot be switched off")
         switched_off = [word for name in filters for word in ("-c", f"{name}=")]
-        strict = ("-c", "core.trustctime=true", "-c", "core.preloadIndex=false")
+        strict = ("-c", "core.trustctime=true", "-c", "core.checkStat=default")
         listing = ("diff-files", "--name-only", "--ignore-submodules", "-z")
-        changed = self._run(*switched_off, *strict, *listing)
+        changed = self._run(*switched_off, *strict, "-c", "core.preloadIndex=false", *listing)
         if filters:
             changed += self._run("ls-files", "-z", ":(exclude,attr:!filter)", ".")
         return set(os.fsdecode(changed).split("\0"))
 
     def _converted_sizes(self) -> list[tuple[str, int]]:
         """Where git may convert line ends, the objects' sizes: that changes a file's length."""
-        converts = self.ids and (
-            ".gitattributes\0" in "\0".join(self.ids) + "\0"
-            or (self._root / ".git/info/attributes").exists()
-            or any(line.startswith("core.autocrlf\n") for line in self._settings())
-        )
-        if not converts:
+        if not self.ids or not self._may_convert():
             return []
         check = ("cat-file", "--batch-check=%(objectsize)", "--buffer")
         lines = self._run(*check, given="\n".join(self.ids.values())).splitlines()
         sizes = (int(line) if line.isdigit() else -1 for line in lines)
         return list(zip(self.ids, sizes, strict=True))
 
-    def _settings(self) -> list[str]:
-        return os.fsdecode(self._run("config", "--list", "-z")).split("\0")
+    def _may_convert(self) -> bool:
+        home = self._env.get(b"HOME", b"")
+        user = os.fsdecode(self._env.get(b"XDG_CONFIG_HOME") or home + b"/.config")
+        files = (".gitattributes", ".git/info/attributes", f"{user}/git/attributes")
+        keys = ("core.autocrlf", "core.attributesfile")
+        return (
+            any((self._root / name).exists() for name in files)
+            or any(line.startswith(keys) for line in self._settings)
+            or "/.gitattributes\0" in "\0".join(self.ids) + "\0"
+        )
 
     def _names(self, verb: str, *arguments: str) -> list[str]:
         try:

@@ -25,10 +25,9 @@ def work_out(changes: Sequence[FileDelta], vault: Vault) -> Reversal:
         path, before, after = change["path"], change["before"], change["after"]
         if path not in now:
             now[path] = target[path] = None if _behind_link(path) else versions.current(path)
-        state = target[path]
-        if path in conflicts or not (versions.same(state, after) or versions.same(state, before)):
+        if path in conflicts or not _is_untouched(target[path], before, after):
             conflicts.add(path)
-        elif state and before and after and before["mode"] == after["mode"]:
+        elif (state := target[path]) and before and after and before["mode"] == after["mode"]:
             target[path] = {**before, "mode": state["mode"]}  # a later chmod stays
         else:
             target[path] = before
@@ -48,8 +47,7 @@ def work_out(changes: Sequence[FileDelta], vault: Vault) -> Reversal:
         if now[path] != target[path]
     ]
     for delta in deltas:
-        _check_saved(delta, vault)
-    vault.commit()
+        _keep_both_sides(delta, vault)
     return Reversal(deltas, sorted(conflicts))
 
 
@@ -61,12 +59,19 @@ def carry_out(deltas: Sequence[FileDelta], vault: Vault) -> list[str]:
         path, before, after = delta["path"], delta["before"], delta["after"]
         try:
             if creating and after and not _behind_link(path):
-                versions.put(path, after, vault.get(after["key"]) or b"")
+                versions.put(path, after, _saved(path, after, vault))
             elif not creating and before and _kind(before) != _kind(after):
                 versions.remove(path, before)
         except (OSError, Failure) as error:
             problems.append(f"{path}: {getattr(error, 'strerror', error)}")
     return problems
+
+
+def _is_untouched(state: Version | None, before: Version | None, after: Version | None) -> bool:
+    """Whether it is as the change left it, or already as it was before."""
+    if before and after and _kind(before) == _kind(after) and before["mode"] != after["mode"]:
+        return state in (before, after)
+    return versions.same(state, after) or versions.same(state, before)
 
 
 def _kind(version: Version | None) -> int | None:
@@ -91,9 +96,16 @@ def _has_no_place(path: str, target: dict[str, Version | None]) -> bool:
     return False
 
 
-def _check_saved(delta: FileDelta, vault: Vault) -> None:
-    path, now, wanted = delta["path"], delta["before"], delta["after"]
-    if wanted and not _is_folder(wanted) and vault.get(wanted["key"]) is None:
+def _saved(path: str, version: Version, vault: Vault) -> bytes:
+    data = b"" if _is_folder(version) else vault.get(version["key"])
+    if data is None:
         raise Failure(f"The saved copy of {path} is gone, so nothing was changed.")
+    return data
+
+
+def _keep_both_sides(delta: FileDelta, vault: Vault) -> None:
+    path, now, wanted = delta["path"], delta["before"], delta["after"]
+    if wanted:
+        _saved(path, wanted, vault)
     if now and vault.get(now["key"]) is None:
         vault.put(versions.content(path, now["mode"]) or b"")

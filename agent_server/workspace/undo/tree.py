@@ -38,6 +38,10 @@ os._exit(0)
 Status = tuple[int, int, int, int]
 
 
+class TooLarge(Failure):
+    """More entries than one look may take in, in number or in time."""
+
+
 class Tree(NamedTuple):
     entries: dict[str, Status]  # by path from the root
     skipped: dict[str, int]  # ignored or unreadable, with their inodes
@@ -50,8 +54,12 @@ def look(root: str, known: Collection[str], excluded: Container[str]) -> Tree:
         unseen = set(shared)
         tree = _walk(root, known, excluded, unseen)
         for name, status in zip(shared, statuses(), strict=True):
-            if name not in unseen and status:
+            if name in unseen:
+                continue
+            if status:
                 tree.entries[name] = status
+            else:
+                tree.skipped[name] = 0
     return tree
 
 
@@ -86,7 +94,7 @@ def _walk(root: str, known: Container[str], excluded: Container[str], shared: se
     while pending:
         folder = pending.pop()
         if len(entries) > _MAX_ENTRIES or time.monotonic() > deadline:
-            raise Failure(f"{root} is too large to watch")
+            raise TooLarge(f"{root} is too large to watch")
         prefix = folder[cut:]
         try:
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -124,4 +132,10 @@ def _is_left_out(
     path = folder + entry.name
     if entry.name == ".git" or entry.name in GENERATED or path in excluded:
         return True
-    return rules.ignore(path, entry.is_dir(follow_symlinks=False))
+    is_folder = entry.is_dir(follow_symlinks=False)
+    return (is_folder and _is_git_folder(path)) or rules.ignore(path, is_folder)
+
+
+def _is_git_folder(path: str) -> bool:
+    """One by another name than .git holds branches and an index all the same."""
+    return all(os.path.exists(f"{path}/{name}") for name in ("HEAD", "objects", "refs"))

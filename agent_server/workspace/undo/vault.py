@@ -5,7 +5,10 @@ import hashlib
 import os
 import sqlite3
 import time
+from collections.abc import Iterator
 from pathlib import Path
+
+from agent_server.errors import Failure
 
 MAX_FILE_BYTES = 16 << 20
 _MAX_BYTES = 256 << 20
@@ -19,12 +22,9 @@ def key_of(data: bytes) -> str:
 
 
 class Vault:
-    """Without a path it is temporary. When it is full, the oldest contents go."""
+    """Without a path it is temporary."""
 
     def __init__(self, path: Path | None) -> None:
-        if path:
-            path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            path.touch(0o600)
         self._db = sqlite3.connect(path or "", check_same_thread=False)
         self._db.execute("CREATE TABLE IF NOT EXISTS contents (key TEXT UNIQUE, data BLOB)")
 
@@ -37,12 +37,15 @@ class Vault:
         row = self._db.execute("SELECT data FROM contents WHERE key = ?", (key,)).fetchone()
         return row[0] if row and key_of(row[0]) == key else None
 
-    def commit(self) -> None:
+    def trim(self) -> None:
+        """If it is over its size, the oldest contents go."""
         while self._pragma("page_size") * self._used_pages() > _MAX_BYTES:
             self._db.execute(
                 "DELETE FROM contents WHERE rowid <= "
                 "(SELECT min(rowid) + (max(rowid) - min(rowid)) / 16 FROM contents)"
             )
+
+    def commit(self) -> None:
         self._db.commit()
 
     def close(self) -> None:
@@ -53,6 +56,21 @@ class Vault:
 
     def _pragma(self, name: str) -> int:
         return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[Vault]:
+    """For one piece of work, since another process may prune the file at any time."""
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.touch(0o600)
+        with contextlib.closing(Vault(path)) as vault:
+            yield vault
+            vault.commit()
+    except (OSError, sqlite3.Error) as error:
+        if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+            path.unlink(missing_ok=True)  # so that later changes can be undone again
+        raise Failure(f"The undo store cannot be used: {error}") from None
 
 
 def prune(sessions_folder: Path) -> None:

@@ -1,7 +1,10 @@
 """What is at a path, as raw bytes and a mode: reading that, and making it so again."""
 
+import contextlib
+import errno
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from agent_server.facts.types import Version
@@ -25,8 +28,9 @@ def content(path: str, mode: int) -> bytes | None:
 def current(path: str) -> Version | None:
     try:
         mode = os.lstat(path).st_mode
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    except OSError as error:
+        absent = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+        return None if absent else {"mode": 0, "key": "unknown"}
     data = content(path, mode)
     return {"mode": mode, "key": "unknown" if data is None else key_of(data)}
 
@@ -39,21 +43,33 @@ def same(one: Version | None, other: Version | None) -> bool:
 
 
 def remove(path: str, version: Version) -> None:
-    (os.rmdir if stat.S_ISDIR(version["mode"]) else os.unlink)(path)
+    with _writable(os.path.dirname(path)):
+        (os.rmdir if stat.S_ISDIR(version["mode"]) else os.unlink)(path)
 
 
 def put(path: str, version: Version, data: bytes) -> None:
     """Anything of another kind has been removed by now."""
-    mode = version["mode"]
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    if stat.S_ISLNK(mode):
-        Path(path).unlink(missing_ok=True)
-        os.symlink(data, os.fsencode(path))
+    mode, folder = version["mode"], os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    with _writable(folder):
+        if stat.S_ISLNK(mode):
+            Path(path).unlink(missing_ok=True)
+            os.symlink(data, os.fsencode(path))
+        elif stat.S_ISDIR(mode):
+            os.makedirs(path, exist_ok=True)
+            os.chmod(path, stat.S_IMODE(mode))
+        else:  # never in place, which would also change whatever is hard-linked to it now
+            disk.swap_in(Path(path), data, stat.S_IMODE(mode))
+
+
+@contextlib.contextmanager
+def _writable(folder: str) -> Iterator[None]:
+    if os.access(folder, os.W_OK):
+        yield
         return
-    if stat.S_ISDIR(mode):
-        os.makedirs(path, exist_ok=True)
-    else:
-        os.close(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600))
-        os.chmod(path, stat.S_IMODE(mode) | stat.S_IWUSR)
-        disk.replace(Path(path), data)
-    os.chmod(path, stat.S_IMODE(mode))
+    mode = stat.S_IMODE(os.stat(folder).st_mode)
+    os.chmod(folder, mode | stat.S_IWUSR)
+    try:
+        yield
+    finally:
+        os.chmod(folder, mode)

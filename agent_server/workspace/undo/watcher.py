@@ -1,5 +1,6 @@
 """Find what commands change in one folder tree, and keep both sides of each change."""
 
+import contextlib
 import os
 import stat
 import time
@@ -65,7 +66,7 @@ class Watcher:
         names = [*filter(is_the_commands_change, touched)]
         before = self._keep({name: was[name] for name in names if name in was}, held_before, vault)
         after = self._keep({name: now[name] for name in names if name in now}, self._held, vault)
-        vault.commit()
+        vault.trim()
         deltas: list[FileDelta] = []
         lost = [*map(self._path, moved)]
         for name in names:
@@ -103,9 +104,10 @@ class Watcher:
         moved = set()
         for name in touched if gone else ():
             if name in self._tree.entries and name not in old.entries and name not in old.skipped:
-                status = os.lstat(self._path(name))
-                if status.st_ino in gone and status.st_mtime_ns < started:
-                    moved.add(name)
+                with contextlib.suppress(OSError):
+                    status = os.lstat(self._path(name))
+                    if status.st_ino in gone and status.st_mtime_ns < started:
+                        moved.add(name)
         return moved
 
     def _learn(self, names: list[str]) -> None:
@@ -119,6 +121,7 @@ class Watcher:
             elif (data := versions.content(self._path(name), entries[name][0])) is not None:
                 in_git = name in self._git.ids and is_object(data, self._git.ids[name])
                 self._held[name] = self._git.ids[name] if in_git else self._copies.put(data)
+        self._copies.trim()
         self._copies.commit()
 
     def _keep(
