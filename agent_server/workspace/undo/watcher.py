@@ -68,7 +68,7 @@ class Watcher:
         after = self._keep({name: now[name] for name in names if name in now}, self._held, vault)
         vault.trim()
         deltas: list[FileDelta] = []
-        lost = [*map(self._path, moved)]
+        lost = sorted(map(self._path, moved))
         for name in names:
             path = self._path(name)
             if (name in was) != (name in before) or (name in now) != (name in after):
