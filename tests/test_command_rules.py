@@ -3,6 +3,7 @@
 import pytest
 
 from support.scripted_model import call, calls
+from support.verdicts import command_verdicts
 from support.world import tool_results
 
 
@@ -18,13 +19,7 @@ def project(world):
 
 def verdicts(world, commands, *flags):
     """What becomes of each command when the user rejects whatever is asked."""
-    agent = world.agent(*flags, permission="reject")
-    agent.do(calls(*(call("bash", command=command) for command in commands)))
-    results = tool_results(world.model.requests[-1])
-    return {
-        command: "ask" if "user rejected" in result else "deny" if "Denied:" in result else "run"
-        for command, result in zip(commands, results, strict=True)
-    }
+    return command_verdicts(world.agent(*flags), commands)
 
 
 def test_provably_read_only_commands_run_unasked(world):

@@ -1,25 +1,15 @@
 """Judge a command line part by part. Every part must pass."""
 
 import os
-import re
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agent_server.policy import hosts, operands
+from agent_server.policy import hosts, operands, sweeps
 from agent_server.policy.gate import HARMLESS, Access, Gate, Verdict
-from agent_server.policy.paths import entries_below, may_be_protected
-from agent_server.policy.readonly import LISTERS, is_read_only, takes_any_arguments
-from agent_server.policy.rules import Rule, literal
-from agent_server.policy.shell import WRAPPERS, Command, Word, parse_script
-
-_SWEEP_SECONDS = 0.04  # this runs on the event loop
-_SUBCOMMAND = re.compile(r"[a-z][a-z0-9:-]*")
-# For these, a grant by prefix would be a grant of anything at all.
-_GRANTED_EXACTLY = WRAPPERS | {
-    *("awk", "chmod", "chown", "cp", "curl", "dd", "kill", "ln", "mv", "node", "perl", "pkill"),
-    *("python", "python3", "rm", "rsync", "ruby", "scp", "sed", "source", "ssh", "tee", "wget"),
-}
+from agent_server.policy.granting import grant_for
+from agent_server.policy.readonly import ANY_NAME, LISTERS, is_read_only, takes_any_arguments
+from agent_server.policy.rules import Rule
+from agent_server.policy.shell import Command, Word, parse_script
 
 
 class ScriptJudge:
@@ -71,10 +61,14 @@ class ScriptJudge:
         named = operands.operands_of(command, self._folders)
         reading = [self._judge_path("read", path, words[0] in LISTERS) for path in named.paths]
         permitted = self._blanket or gate.allowed(lambda rule: _permits(rule, command))
+        if not gate.sandboxed and (
+            swept := sweeps.protected_file(gate, words, named.paths, self._folders.paths)
+        ):
+            reason = f"the search would read {swept}, which is protected"
+            yield Verdict("ask", reason, None, True, advice="Use the grep tool.")
         if (named.complete or takes_any_arguments(words[0])) and self._only_reads(command, words):
             yield HARMLESS
             yield from (verdict for verdict in reading if not permitted or _is_grave(verdict))
-            yield from () if gate.sandboxed else self._protected_below(words, named.paths)
             return
         yield from filter(_is_grave, reading)
         for host in [] if gate.sandboxed else hosts.named_in(words):
@@ -82,7 +76,7 @@ class ScriptJudge:
             by_rule = verdict.action == "deny" or (verdict.action == "ask" and not verdict.grants)
             if by_rule or (gate.untrusted and not hosts.is_local(host)):
                 yield verdict
-        asking = Verdict("ask", "it runs a command", _grant(command))
+        asking = Verdict("ask", "it runs a command", grant_for(command))
         yield self._in_plan_mode() or permitted or self._open_door or asking
 
     def _judge_redirection(self, access: Access, target: Word) -> Iterator[Verdict]:
@@ -107,31 +101,12 @@ class ScriptJudge:
         reason = f"{verdict.reason}, so this would run outside the sandbox"
         return verdict._replace(reason=reason, grants=None, leaves_sandbox=True)
 
-    def _protected_below(self, words: list[str], paths: list[str]) -> Iterator[Verdict]:
-        """`grep -r` names a folder, but reads the files in it."""
-        if not operands.searches_folders(words):
-            return
-        gate = self._gate
-        by_rule = any(gate.find(a, lambda rule: rule.tool == "read") for a in ("deny", "ask"))
-        folders = [*filter(os.path.isdir, paths)]
-        positional = [word for word in words[1:] if not word.startswith("-")]
-        last = (os.path.join(folder, words[-1]) for folder in self._folders.paths)
-        if len(positional) < 2 or not any(map(os.path.lexists, last)):
-            folders += self._folders.paths  # it names no place, so it searches where it runs
-        for folder in folders:
-            for entry in entries_below(folder, _SWEEP_SECONDS, set()):
-                suspect = (by_rule or may_be_protected(entry.name)) and entry.is_file()
-                if (
-                    suspect
-                    and operands.sweeps_up(words, entry.name)
-                    and gate.protects("read", entry.path)
-                ):
-                    reason = f"the search would read {entry.path}, which is protected"
-                    yield Verdict("ask", reason, None, True, advice="Use the grep tool.")
-                    return
-
     def _only_reads(self, command: Command, words: list[str]) -> bool:
-        if command.has_assignments or not is_read_only(words):
+        expanded = [
+            name for w in command.words for name in ([ANY_NAME] * 2 if w.is_pattern else [w.text])
+        ]
+        readings = (words, [name or "" for name in expanded])
+        if command.has_assignments or not all(map(is_read_only, readings)):
             return False
         # A folder made to look like a bare repository brings its own config, which runs programs.
         above = (p for folder in self._folders.paths for p in Path(folder, "x").parents)
@@ -161,21 +136,3 @@ def _permits(rule: Rule, command: Command) -> bool:
 
 def _is_grave(verdict: Verdict) -> bool:
     return verdict.action == "deny" or bool(verdict.advice)
-
-
-def _grant(command: Command) -> tuple[str, ...] | None:
-    words = [text for text in command.texts if text is not None and "\n" not in text]
-    if command.has_assignments or len(words) < len(command.words):
-        return None
-    program = re.sub(r"\.\d+$", "", command.program)
-    second, third = [*words[1:3], "", ""][:2]
-    if second in ("-m", "run", "exec") and _SUBCOMMAND.fullmatch(third):
-        size = 3
-    elif program in _GRANTED_EXACTLY or is_read_only(words[:1]) or second in ("run", "exec"):
-        size = None
-    elif _SUBCOMMAND.fullmatch(second):
-        size = 2
-    else:
-        size = None if program in ("git", "npm", "npx", "docker", "uv") else 1
-    pattern = shlex.join(map(literal, words[:size]))
-    return (f"bash({pattern}{':*' if size else ''})",)

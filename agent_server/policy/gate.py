@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from a3s_acp.codec import Json
 from agent_server.config.places import Places
 from agent_server.policy.effects import Effects
-from agent_server.policy.paths import PathPolicy
+from agent_server.policy.paths import PathPolicy, is_within
 from agent_server.policy.rules import Rule, literal
 from agent_server.policy.scopes import Scope
 
@@ -15,8 +15,8 @@ Access = Literal["read", "write"]
 Test = Callable[[Rule], bool]
 
 _RULE_TOOLS = {"read": ("read",), "write": ("edit", "write", "patch")}
-# A list of the only allowed tools need not name these: they are judged by what they lead to.
-_AUXILIARY = ("tool", "connect")
+# A list of the only allowed tools need not name these: they change nothing themselves.
+_AUXILIARY = ("tool", "connect", "permission")
 _REMEDY = "To read such content without this effect, use task with a closed output_schema."
 
 
@@ -66,11 +66,11 @@ class Gate(NamedTuple):
         tools = (*_RULE_TOOLS[access], *([tool] if tool != "bash" else []))
 
         def covers(rule: Rule) -> bool:
-            return rule.tool in tools and rule.covers_path(path, self.places)
+            return rule.is_about(*tools) and rule.covers_path(path, self.places)
 
         def protects(rule: Rule) -> bool:
             """What may not be read may not be changed either: a diff would show it."""
-            return covers(rule) or (rule.tool == "read" and rule.covers_path(path, self.places))
+            return covers(rule) or (rule.is_about("read") and rule.covers_path(path, self.places))
 
         if verdict := self.guard(protects, reading):
             return verdict
@@ -83,7 +83,9 @@ class Gate(NamedTuple):
         if self.mode == "yolo" or (self.mode == "auto" and inside and not sensitive):
             return Verdict("allow", f"{self.mode} mode", reads_only=reading)
         if inside and not sensitive:
-            return Verdict("ask", "it changes a file", ("edit(./**)",))
+            root = next(r for r in (*paths.roots, paths.temporary) if is_within(path, [r]))
+            folder = "." if root == str(self.places.root) else literal(root.rstrip("/"))
+            return Verdict("ask", "it changes a file", (f"edit({folder}/**)",))
         why = "holds secrets or settings" if sensitive else "is outside the workspace"
         grants = None if "\n" in path else (f"{tools[0]}({literal(path)})",)
         return Verdict("ask", f"{path} {why}", grants, reading)
@@ -95,7 +97,7 @@ class Gate(NamedTuple):
         flagged = (
             self.paths.is_secret(path)
             or (access == "write" and self.paths.is_setting(path))
-            or any(r.tool in tools and r.covers_path(path, self.places) for r in guards)
+            or any(r.is_about(*tools) and r.covers_path(path, self.places) for r in guards)
         )
         return flagged and self.judge_path("bash", access, path).action != "allow"
 
@@ -182,7 +184,7 @@ class Gate(NamedTuple):
         paths = [*effects.reads, *effects.writes] if effects else []
         tools = (tool, *_RULE_TOOLS["write" if effects and effects.writes else "read"])
         return bool(paths) and all(
-            any(r.tool in tools and r.covers_path(str(path), self.places) for r in patterns)
+            any(r.is_about(*tools) and r.covers_path(str(path), self.places) for r in patterns)
             for path in paths
         )
 

@@ -3,15 +3,17 @@
 import glob
 import os
 import re
-from fnmatch import fnmatch
 from itertools import islice
 from typing import NamedTuple
 
-from agent_server.policy.readonly import PLAIN
+from agent_server.policy.readonly import PLAIN, is_git_elsewhere
 from agent_server.policy.shell import Command, Script, Word
+from agent_server.policy.sweeps import searches_folders
 
 _MAX_EXPANSION = 2000
 _MAX_FOLDERS = 32
+# These cannot read a folder, so in `cut -d /` or `grep ..` that word is only text.
+_FILES_ONLY = {"awk", "column", "cut", "egrep", "fgrep", "grep", "jq", "paste", "sed", "sort"}
 
 
 class Operands(NamedTuple):
@@ -27,10 +29,11 @@ def folders_of(script: Script, cwd: str) -> Operands:
     """Every folder that some part may run in."""
     folders, complete = [cwd], True
     for command in script.commands:
-        if command.texts[0] in ("cd", "pushd", "popd"):
-            name, is_pattern = command.words[-1]
-            plain = len(command.words) == 2 and not is_pattern and len(folders) <= _MAX_FOLDERS
-            if not plain or not name or name.startswith("-"):
+        words = command.words[:3] if is_git_elsewhere(command.texts) else command.words
+        if is_git_elsewhere(command.texts) or command.texts[0] in ("cd", "pushd", "popd"):
+            name, is_pattern = words[-1]
+            alone = len(words) == (3 if command.texts[0] == "git" else 2)
+            if not (alone and name) or name[0] == "-" or is_pattern or len(folders) > _MAX_FOLDERS:
                 complete = False
                 continue
             # The shell resolves `..` before links, unless that leads nowhere.
@@ -50,23 +53,9 @@ def operands_of(command: Command, folders: Operands) -> Operands:
             complete = complete and names is not None
             existing = (n for n in names or () if os.path.lexists(os.path.join(folder, n)))
             paths += (resolve(folder, name) for name in existing)
+    if command.texts[0] in _FILES_ONLY and not searches_folders([t or "" for t in command.texts]):
+        paths = [path for path in paths if not os.path.isdir(path)]
     return Operands([path for path in dict.fromkeys(paths) if path != os.devnull], complete)
-
-
-def sweeps_up(words: list[str], name: str) -> bool:
-    """Whether a search through folders would read a file of this name."""
-    program, flags = words[0], " ".join(word for word in words if word.startswith("-"))
-    if program == "rg":
-        return not name.startswith(".") or bool(
-            re.search(r"(^| )-\w*[ug.]|--(hid|unr|i?glob)", flags)
-        )
-    included = re.findall(r"--include=(\S+)", flags)
-    return not included or any(fnmatch(name, pattern) for pattern in included)
-
-
-def searches_folders(words: list[str]) -> bool:
-    recursive = (re.match(r"-(?!-)\w*[rd]|--(rec|dir)", word) for word in words[1:])
-    return words[0] in ("rg", "diff") or (words[0] in ("grep", "egrep") and any(recursive))
 
 
 def _expand(word: Word, folder: str) -> list[str] | None:
@@ -81,4 +70,4 @@ def _expand(word: Word, folder: str) -> list[str] | None:
         return [*names, text]
     glued = [text[at:] for at in range(2, min(len(text), 12))] if text.startswith("-") else []
     tails = (text.partition(mark)[2] for mark in "=:@")
-    return [name for name in (text, *tails, *glued) if name]
+    return [text, *(part for part in (*tails, *glued) if part.strip("/"))] if text else []

@@ -15,6 +15,7 @@ from agent_server.errors import BadConfig
 
 _RULE = re.compile(r"\s*([\w*.-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _WILDCARD = re.compile(r"(?<!\\)[*?]")
+_SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
 _ABOUT_EFFECTS = ("read", "edit", "write", "patch", "bash", "host")
 # Other agents' names for our tools.
 _ALIASES = {
@@ -26,6 +27,9 @@ _ALIASES = {
     "fetch": "web_fetch",
     "webfetch": "web_fetch",
     "websearch": "web_search",
+    "agent": "task",
+    "askuserquestion": "ask_user",
+    "exitplanmode": "present_plan",
     "todowrite": "update_plan",
 }
 
@@ -39,15 +43,16 @@ class Rule(NamedTuple):
     def exact(self) -> bool:
         return self.pattern is not None and not _WILDCARD.search(self.pattern)
 
+    def is_about(self, *tools: str) -> bool:
+        """By name, by a wildcard for any of the tool's names, or as its MCP server."""
+        if "*" not in self.tool:
+            return any(f"{tool.lower()}__".startswith(f"{self.tool}__") for tool in tools)
+        names = [*tools, *(other for other, ours in _ALIASES.items() if ours in tools)]
+        return any(fnmatchcase(name.lower(), self.tool) for name in names)
+
     def covers_call(self, tool: str, arguments: Json) -> bool:
         """By the tool's name and, unless its rules are about effects, by any one argument."""
-        names = [tool.lower(), *(other for other, ours in _ALIASES.items() if ours == tool)]
-        named = (
-            any(fnmatchcase(name, self.tool) for name in names)
-            if "*" in self.tool
-            else tool == self.tool
-        )
-        if not named and not tool.startswith(f"{self.tool}__"):
+        if not self.is_about(tool):
             return False
         if self.pattern is None or self.tool in _ABOUT_EFFECTS:
             return self.pattern is None
@@ -92,6 +97,9 @@ class Rule(NamedTuple):
         if not _is_program(words[0] or "", program):
             return False
         arguments = [word for word in words[1:] if word is not None]
+        if _names_another_subcommand(words, expected):  # `git add *` is no `git push`
+            arguments = [word for word in arguments if word != "*"]
+        arguments.append("-" + "".join(w[1:] for w in arguments if _SHORT_FLAGS.fullmatch(w)))
         return all(any(_word_resembles(word, wanted) for word in arguments) for wanted in expected)
 
     def may_catch(self, words: Sequence[str | None]) -> bool:
@@ -101,13 +109,8 @@ class Rule(NamedTuple):
         (program, *expected), _ = _command_pattern(self.pattern)
         if words[0] is None:
             return True
-        if not _is_program(words[0], program):
-            return False
         # `git commit -m "$text"` has named its subcommand, so it cannot turn into `git push`.
-        subcommands = [*expected[:1], *words[1:2]]
-        return not all(word and re.fullmatch(r"[a-z][a-z-]*", word) for word in subcommands) or (
-            len(set(subcommands)) == 1
-        )
+        return _is_program(words[0], program) and not _names_another_subcommand(words, expected)
 
 
 @cache
@@ -142,7 +145,12 @@ def _command_pattern(pattern: str) -> tuple[list[str], bool]:
     words = shlex.split(pattern[:-2] if open_ended else pattern)
     if not words:
         raise ValueError("it names no command")
-    return words, open_ended
+    return words, open_ended or re.fullmatch(r"[a-z][\w:-]*\*", words[-1]) is not None
+
+
+def _names_another_subcommand(words: Sequence[str | None], expected: Sequence[str]) -> bool:
+    both = {*expected[:1], *words[1:2]}
+    return len(both) == 2 and all(word and re.fullmatch(r"[a-z][a-z-]*", word) for word in both)
 
 
 def _translate(pattern: str, star: str, one: str) -> str:
@@ -156,7 +164,7 @@ def _word_matches(word: str, wanted: str) -> bool:
 
 
 def _word_resembles(word: str, wanted: str) -> bool:
-    if re.fullmatch(r"-[A-Za-z]+", word) and re.fullmatch(r"-[A-Za-z]+", wanted):
+    if _SHORT_FLAGS.fullmatch(word) and _SHORT_FLAGS.fullmatch(wanted):
         return set(wanted) <= set(word)
     return _word_matches(word, wanted) or fnmatchcase(wanted, word)  # the shell may expand it
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agent_server.config.merged import Config
 from agent_server.config.places import Places, append_private, stored_lines
+from agent_server.errors import BadConfig
 from agent_server.policy.rules import Rule, parse_rule
 
 SAVED, THIS_SESSION = "saved grants", "this session"
@@ -24,7 +25,7 @@ class Grants:
 
     def __init__(self, places: Places) -> None:
         self.file: Path = places.kept_for(places.root) / "grants"
-        self.rules = _parse(line.strip() for line in stored_lines(self.file) if line.strip())
+        self.rules = _parse(filter(None, map(str.strip, stored_lines(self.file))), self.file)
 
     def add(self, texts: Iterable[str]) -> None:
         for text in texts:
@@ -45,17 +46,20 @@ class Grants:
 def standing_scopes(config: Config, flags: Sequence[str], grants: Grants) -> list[Scope]:
     """Those that hold for every session of a workspace."""
     rules = config.settings.permissions
+    listed = (_parse(texts, "config.acl") for texts in (rules.allow, rules.ask, rules.deny))
     scopes = [
-        Scope("config.acl", _parse(rules.allow), _parse(rules.ask), _parse(rules.deny)),
-        Scope("--allow", _parse(flags)),
+        Scope("config.acl", *listed),
+        Scope("--allow", _parse(flags, "--allow")),
         Scope(SAVED, grants.rules),
     ]
     for file in config.acode:
-        allow = _parse(file.allow)
-        granted = allow if file.trusted else []
-        scopes.append(Scope(str(file.path), granted, (), _parse(file.deny), allow or None))
+        allow, deny = _parse(file.allow, file.path), _parse(file.deny, file.path)
+        scopes.append(Scope(str(file.path), allow if file.trusted else [], (), deny, allow or None))
     return scopes
 
 
-def _parse(texts: Iterable[str]) -> list[Rule]:
-    return [*map(parse_rule, texts)]
+def _parse(texts: Iterable[str], source: Path | str) -> list[Rule]:
+    try:
+        return [*map(parse_rule, texts)]
+    except BadConfig as error:
+        raise BadConfig(f"{source}: {error}") from None

@@ -10,12 +10,21 @@ import tree_sitter_bash
 from tree_sitter import Node
 
 _MAX_NESTING = 4
+_MAX_WRAPPED_WORDS = 200
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 # Programs that run a command given in their arguments.
 WRAPPERS = _SHELLS | {
     *("builtin", "busybox", "chroot", "command", "coproc", "doas", "env", "eval", "exec", "find"),
     *("flock", "ionice", "nice", "nohup", "parallel", "setsid", "stdbuf", "strace", "su", "sudo"),
-    *("taskset", "time", "timeout", "trap", "watch", "xargs"),
+    *("taskset", "time", "timeout", "trap", "watch", "xargs", "alias", "script", "unshare"),
+}
+_OPERAND_FIRST = {"chroot", "flock", "su", "taskset"}
+# These may take an argument as a script, and not just as one word of a command.
+_EVALUATORS = _SHELLS | {"alias", "eval", "flock", "parallel", "script", "su", "trap", "watch"}
+# As a command's name, one of these shows that the grammar has misread something, as in `! { a; }`.
+_RESERVED = {
+    *("!", "{", "}", "[[", "case", "do", "done", "elif", "else", "esac", "fi", "for", "function"),
+    *("if", "select", "then", "until", "while"),
 }
 _STRUCTURE = {
     *("program", "list", "pipeline", "subshell", "compound_statement", "negated_command"),
@@ -28,7 +37,10 @@ _STRUCTURE = {
 _LITERAL = {"word", "number", "raw_string", "string", "string_content", "concatenation"}
 _PIECE = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^'"\\]+)""", re.DOTALL)
 # The grammar and bash split words differently at these.
-_MISREAD = re.compile(r"[\0\r\v\f]|[^\s]\\\n[^\s]")
+_MISREAD = re.compile(r"[\0\r\v\f]|[^\s]\\\n[^\s]|\\\n[ \t]*\n")
+# Bash runs these later, quoted or not: a substitution in a subscript, and a prompt expansion.
+_DEFERRED = re.compile(r"\w\[\\?(\$\(|`)|@P\}")
+_FILE_TEST = re.compile(r"""\[\[? (?:! )?(-[defLrswx]) ("?)([\w./-]+)\2 \]\]?""")
 
 
 class Word(NamedTuple):
@@ -49,6 +61,9 @@ class Command(NamedTuple):
         return os.path.basename(self.words[0].text or "")
 
 
+_UNKNOWN = Command([Word(None)])
+
+
 class Script:
     """`opaque` says why the rest may not be the whole story."""
 
@@ -63,6 +78,8 @@ class Script:
         root = _parser().parse(source.encode()).root_node
         if root.has_error or _MISREAD.search(source):
             self._give_up("it cannot be parsed")
+        if _DEFERRED.search(source):
+            self._give_up("it has text that the shell may run later")
         pending = [root]
         while pending:
             pending += reversed(self._visit(pending.pop()))
@@ -72,6 +89,9 @@ class Script:
         match node.type:
             case "command":
                 self._add_command(node)
+            case "test_command" if test := _FILE_TEST.fullmatch(_text(node)):
+                self.commands.append(Command([Word("test"), Word(test[1]), Word(test[3])]))
+                return []
             case "file_redirect":
                 self._add_redirect(node)
             case "heredoc_redirect":
@@ -99,10 +119,15 @@ class Script:
         words = [_word(part) for part in parts] or [Word(None)]
         if words[0].is_pattern:
             words[0] = Word(None)
+        leading = words[:3] if words[0].text in ("time", "coproc") else words[:1]
+        if any(word.text in _RESERVED for word in leading):
+            self._give_up("it cannot be parsed")
         assigns = any(child.type == "variable_assignment" for child in node.children)
         self.commands.append(Command(words, assigns))
         if self.commands[-1].program in WRAPPERS:
             self._add_wrapped(words)
+        elif _sources_a_stream(words):
+            self.wrapped.append(_UNKNOWN)
 
     def _add_wrapped(self, words: list[Word]) -> None:
         """Any argument of a wrapper may be where the real command starts, or be a script."""
@@ -112,22 +137,39 @@ class Script:
                 Word(None) if word.text == "{}" else word
                 for word in words[next(actions, len(words)) :]
             ]
-        programs = {os.path.basename(word.text or "") for word in words}
-        tail = [Word(None)] if programs & {"xargs", "parallel"} else []
-        if programs & _SHELLS and not any(re.fullmatch(r"-\w*c\w*", w.text or "") for w in words):
-            self.wrapped.append(Command([Word(None)]))  # its script comes from a file or a pipe
-        for index, word in enumerate(words[1:200], 1):
-            # After the program is named, a word known only at run time is one of its arguments.
-            named = any(re.fullmatch(r"[a-z_./][\w./-]*", w.text or "") for w in words[1:index])
-            if word.text or not named or programs & (_SHELLS | {"eval"}):
+        names = [os.path.basename(word.text or "") for word in words]
+        feeds = next((n for n, name in enumerate(names) if name in ("xargs", "parallel")), None)
+        has_script = any(re.fullmatch(r"-\w*c\w*", name) for name in names)
+        if (
+            (_SHELLS.intersection(names) and not has_script)  # it comes from a file or a pipe
+            or (feeds is not None and WRAPPERS.intersection(names[feeds + 1 :]))
+            or len(words) > _MAX_WRAPPED_WORDS
+        ):
+            self.wrapped.append(_UNKNOWN)
+        tail = [] if feeds is None else [Word(None)]
+        splits = "env" in names and any(re.match(r"-\w*S|--s", w.text or "") for w in words)
+        evaluates = splits or _EVALUATORS.intersection(names)
+        named = False  # after the program, a word known only at run time is one of its arguments
+        for index, word in enumerate(words[1:_MAX_WRAPPED_WORDS], 1):
+            if word.text or not named or evaluates:
                 self.wrapped.append(Command(words[index:] + tail))
-            if word.text and re.search(r"[\s;|&$`\\'\"]", word.text):
-                inner = (
-                    Script(word.text, self._nesting + 1) if self._nesting < _MAX_NESTING else None
-                )
-                self.wrapped += [*inner.commands, *inner.wrapped] if inner else []
-                if inner is None or inner.may_hide_commands:
-                    self.wrapped.append(Command([Word(None)]))
+            if not named and (_sources_a_stream(words[index:]) or word.is_pattern):
+                self.wrapped.append(_UNKNOWN)
+            if evaluates and word.text and not re.fullmatch(r"[\w./]+|-[a-z-]+", word.text):
+                # As in `env -S"a b"` and `alias x="a b"`, the script may follow a prefix.
+                for source in {word.text, re.sub(r"^(-\w*?S|[\w-]+=)", "", word.text)}:
+                    self._add_script(source)
+            is_value = names[index - 1].startswith("-") or names[index - 1] in _OPERAND_FIRST
+            is_program = not is_value and re.fullmatch(r"[a-z_./][\w./-]*", word.text or "")
+            named = names[index] not in WRAPPERS and bool(named or is_program)
+        if {"eval", "watch"}.intersection(names) and len(words) > 2:  # they join their arguments
+            self._add_script(" ".join(word.text or "$unknown" for word in words[1:]))
+
+    def _add_script(self, source: str) -> None:
+        inner = Script(source, self._nesting + 1) if self._nesting < _MAX_NESTING else None
+        self.wrapped += [*inner.commands, *inner.wrapped] if inner else []
+        if inner is None or inner.may_hide_commands:
+            self.wrapped.append(_UNKNOWN)
 
     def _add_redirect(self, node: Node) -> None:
         operator = next(child.type for child in node.children if not child.is_named)
@@ -162,6 +204,12 @@ def parse_script(source: str) -> Script:
 @cache
 def _parser() -> tree_sitter.Parser:
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+def _sources_a_stream(words: list[Word]) -> bool:
+    """`source <(...)` runs text that this very command line makes."""
+    name, file = [*(word.text for word in words), ""][:2]
+    return name in ("source", ".") and (file is None or file.startswith(("/dev/", "/proc/")))
 
 
 def _text(node: Node) -> str:
