@@ -6,7 +6,7 @@ async with connect(spawn(), Listener()) as agent:
 
 import os
 import subprocess
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -14,6 +14,7 @@ import anyio
 
 from a3s_acp import __version__
 from a3s_acp.codec import Json
+from a3s_acp.hooks import ClientHook
 from a3s_acp.jsonrpc import Handler, Peer
 from a3s_acp.messages import PROTOCOL_VERSION, Block, SendResult
 from a3s_acp.pipes import LinePipe
@@ -26,12 +27,16 @@ class Listener:
     """Override what you need. As it is, it shows nothing and has nobody to ask."""
 
     attended = False
+    hooks: Sequence[ClientHook] = ()  # what `on_hook` is called for, such as {"event": "Stop"}
 
     def capabilities(self) -> Json:
         return {
             "session": {"notices": {}},
             **({"elicitation": {"form": {}}} if self.attended else {}),
-            "_meta": {"terminal_output": True, "a3s": {"unattended": not self.attended}},
+            "_meta": {
+                "terminal_output": True,
+                "a3s": {"unattended": not self.attended, "hooks": [*self.hooks]},
+            },
         }
 
     def on_update(self, params: Json) -> None:
@@ -44,6 +49,10 @@ class Listener:
     async def on_question(self, params: Json) -> Json:
         """An `elicitation/create` request; only sent if `attended`."""
         return {"action": "cancel"}
+
+    async def on_hook(self, params: Json) -> Json:
+        """An `_a3s/hook` request. `a3s_acp.hooks` has the shapes of both sides."""
+        return {}
 
 
 class Agent:
@@ -89,6 +98,10 @@ class Agent:
         view: View = (await self.request("_a3s/command", words=words, sessionId=session_id))["view"]
         return view
 
+    async def close_session(self, session_id: str) -> None:
+        """A listener's Stop hook is called here; once the connection has ended, it cannot be."""
+        await self.request("session/close", sessionId=session_id)
+
     def cancel(self, session_id: str) -> None:
         self._peer.notify("session/cancel", {"sessionId": session_id})
 
@@ -112,6 +125,7 @@ async def connect(server: subprocess.Popen[bytes], listener: Listener) -> AsyncI
         "session/update": _taking_json(listener.on_update),
         "session/request_permission": _taking_json(listener.on_permission),
         "elicitation/create": _taking_json(listener.on_question),
+        "_a3s/hook": _taking_json(listener.on_hook),
     }
     peer = Peer(pipe, handlers)
     failure = None

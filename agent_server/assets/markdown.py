@@ -17,8 +17,10 @@ _MAX_BYTES = 1 << 20
 _MAX_FILES = 1000
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _RULE_IN_LIST = re.compile(r"[^\s,(]+(?:\((?:[^()]|\([^()]*\))*\)|\(.*)?")
-# People write `argument-hint: [file] [line]` and `description: Note: x`, which is not YAML.
-_PROSE = re.compile(r"^(description|argument-hint):[ \t]+(?![>|\"'])(.+)$", re.MULTILINE)
+# People write `argument-hint: [file] [line]`, `description: Note: x` and `tools: *`: not YAML.
+_PROSE = re.compile(
+    r"^(description|argument-hint|[\w-]*tools(?=: *\*)):[ \t]+(?![>|\"'])(.+)$", re.MULTILINE
+)
 
 Rules = list[str]
 
@@ -48,6 +50,10 @@ class Asset(NamedTuple):
     kind: str
     body: str
     scope: Scope
+
+    @property
+    def restricts(self) -> bool:
+        return bool(self.kind or self.scope.deny or self.scope.ask) or self.scope.only is not None
 
     def prompt(self, arguments: str) -> str:
         if "$ARGUMENTS" in self.body:
@@ -101,7 +107,10 @@ def _fields(source: str) -> Json:
     if not isinstance(values, dict):
         raise BadConfig("its front matter should be lines of name: value")
     named = {re.sub(r"-|(?<=[a-z])(?=[A-Z])", "_", key).lower(): v for key, v in values.items()}
-    for key in ("tools", "allowed_tools", "disallowed_tools"):
-        if isinstance(named.get(key), str):
-            named[key] = _RULE_IN_LIST.findall(named[key])
+    for key in named.keys() & {"tools", "allowed_tools", "disallowed_tools"}:
+        listed = [named[key]] if isinstance(named[key], str) else named[key]
+        if listed == [""]:
+            del named[key]
+        elif isinstance(listed, list) and all(isinstance(each, str) for each in listed):
+            named[key] = [rule for each in listed for rule in _RULE_IN_LIST.findall(each)]
     return named

@@ -13,6 +13,7 @@ from agent_server.errors import BadConfig, BadInput, NoModel
 from agent_server.masking import MASK, SECRET_NAME
 from agent_server.models.catalog import NO_MODEL, MissingKey, offline_catalog
 from agent_server.policy.scopes import Grants, standing_scopes
+from agent_server.session.hooks import matched_tools
 
 _STARTER = """\
 # Until a provider is declared here, a3s uses a key from the environment or a local server.
@@ -103,6 +104,8 @@ async def check(ctx: CommandContext) -> views.Document:
     if not config.files and not catalog.providers:
         raise NoModel(f"There is no config at {_active_file(ctx)}. {NO_MODEL}")
     standing_scopes(config, ctx.host.options.allow, Grants(ctx.places))  # raises at a bad rule
+    for hook in config.settings.hooks:
+        matched_tools(hook)
     default = ctx.host.options.model or catalog.default_name
     warnings = list(config.warnings)
     for name in dict.fromkeys([default, *catalog.names] if catalog.providers or default else []):

@@ -33,16 +33,18 @@ async def permissions(ctx: CommandContext) -> views.Table:
     return {"type": "table", "columns": ["Kind", "What", "From"], "rows": rows}
 
 
-@command("permissions explain")
+@command("permissions explain", takes_rest=True)
 async def explain(ctx: CommandContext, tool: str, argument: str = "") -> views.Document:
-    """Say what would become of a call, such as: bash "git push"."""
+    """Say what would become of a call, such as: bash git push."""
     session = ctx.session
     await session.reload_config()
-    first = next(iter(fields(session.tool_named(tool).function)), "")
-    return views.text(await precheck(session, tool, {first: argument} if argument else {}))
+    declared = fields(session.tool_named(tool).function)
+    blanks = {name: "" for name, field in declared.items() if field.required}
+    given = blanks | dict(zip(declared, [argument] if argument else [], strict=False))
+    return views.text(await precheck(session, tool, given))
 
 
-@command("permissions revoke")
+@command("permissions revoke", takes_rest=True)
 async def revoke(ctx: CommandContext, rule: str) -> views.Document:
     """Take back a rule that you granted."""
     revoked = Grants(ctx.places).revoke(rule)
@@ -56,9 +58,11 @@ async def revoke(ctx: CommandContext, rule: str) -> views.Document:
     return views.text(f"Revoked {rule}")
 
 
-@command("add-dir")
+@command("add-dir", takes_rest=True)
 async def add_dir(ctx: CommandContext, folder: str) -> views.Document:
     """Make another folder part of this session's workspace."""
+    if "\0" in folder:
+        raise BadInput("The folder's name holds a NUL character.")
     path = os.path.realpath(ctx.places.expand(folder))
     ctx.session.set_roots([*ctx.session.state.roots, path])
     return views.text(f"Added {path}")

@@ -47,6 +47,7 @@ class Command(NamedTuple):
 
     name: str
     function: Function
+    takes_rest: bool
 
     @property
     def description(self) -> str:
@@ -61,11 +62,14 @@ class Command(NamedTuple):
 _commands: dict[str, Command] = {}
 
 
-def command(*names: str) -> Callable[[Function], Function]:
-    """Names after the first are aliases. A name may be several words."""
+def command(*names: str, takes_rest: bool = False) -> Callable[[Function], Function]:
+    """Names after the first are aliases. A name may be several words.
+
+    With `takes_rest`, the last argument is all the remaining words, so it needs no quotes.
+    """
 
     def register(function: Function) -> Function:
-        _commands.update(dict.fromkeys(names, Command(names[0], function)))
+        _commands.update(dict.fromkeys(names, Command(names[0], function, takes_rest)))
         return function
 
     return register
@@ -127,6 +131,8 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
         raise BadInput(_unknown(words[0] if words else ""))
     found, given = commands()[" ".join(words[:size])], words[size:]
     names = fields(found.function)
+    if found.takes_rest and len(given) > len(names):
+        given = [*given[: len(names) - 1], " ".join(given[len(names) - 1 :])]
     try:
         if len(given) > len(names):
             raise ShapeError("too many arguments")

@@ -100,9 +100,11 @@ def _claim(
     if not (files := [found.path for found in (layer, theirs) if found]):
         return None
     sources = [layer.source if layer else "", repr(theirs and theirs[1:])]
-    digest = trust.digest_of(sources, _hook_files(layer.values, places) if layer else [])
+    commands = [hook["command"] for hook in layer.values.get("hooks", [])] if layer else []
+    scripts = {command: trust.scripts_digest(command, places.root) for command in commands}
+    digest = trust.digest_of([*sources, *scripts.values()])
     wants = _tightening(layer.values, own_values)[1] if layer else []
-    return trust.Claim(files, digest, wants + (theirs.needs_trust if theirs else []))
+    return trust.Claim(files, digest, wants + (theirs.needs_trust if theirs else []), scripts)
 
 
 def _hook_files(values: Json, places: Places) -> list[Path]:

@@ -4,10 +4,16 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from agent_server.config.places import Places, append_private, stored_lines
+
+_WORD = re.compile(r"""(?<=")[^"$]+(?=")|(?<=')[^']+(?=')|[^\s'";|&<>()]+""")
+_THIS_FOLDER = re.compile(r"""(\$\{?\w+\}?|\$\([^()]*\))"?/""")  # as in $PWD/guard.sh
+_INTERPRETER = re.compile(r"(.*/)?((ba|da|z|k)?sh|source|\.|python[\d.]*|node|perl|ruby|-f)")
+_SCRIPTS = {".sh", ".bash", ".zsh", ".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl", ".php"}
 
 # What --trust covers: the content first seen, so that an agent cannot widen its rights mid-run.
 _seen_first: dict[Path, str] = {}
@@ -19,6 +25,7 @@ class Claim(NamedTuple):
     files: list[Path]
     digest: str
     wants: list[str]
+    scripts: dict[str, str]  # a hook's command: the digest of the scripts that it names
 
     @property
     def folder(self) -> Path:
@@ -39,26 +46,27 @@ class Claim(NamedTuple):
         )
 
 
-def digest_of(sources: Iterable[str], scripts: Iterable[Path]) -> str:
-    """Of the settings, and of the workspace's scripts that their hooks name."""
-    whole = hashlib.sha256("\0".join(sources).encode())
-    for script in scripts:
+def digest_of(sources: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(sources).encode()).hexdigest()
+
+
+def scripts_digest(command: str, folder: Path) -> str:
+    digests = []
+    for script in programs_named(command, folder):
         with open(script, "rb") as file:
-            whole.update(hashlib.file_digest(file, "sha256").digest())
-    return whole.hexdigest()
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest_of(digests)
 
 
 def programs_named(command: str, folder: Path) -> list[Path]:
-    """The programs in this folder that a hook's command names."""
-    words = re.findall(r"""(?<=")[^"$]+(?=")|(?<=')[^']+(?=')|[^\s'";|&<>()]+""", command)
-    paths = (Path(os.path.realpath(folder / word)) for word in words if "\0" not in word)
-    readable = (p for p in paths if os.path.isfile(p) and os.access(p, os.R_OK))
-    return [path for path in readable if path.is_relative_to(folder) and _is_program(path)]
-
-
-def _is_program(path: Path) -> bool:
-    """Not the log that a hook appends to, or the files that it checks."""
-    return os.access(path, os.X_OK) or path.suffix in (".sh", ".py", ".js", ".mjs", ".ts", ".rb")
+    """Those in this folder. Not the log that a hook appends to, or the files that it checks."""
+    programs = []
+    for before, word in pairwise(["", *_WORD.findall(_THIS_FOLDER.sub("./", command))]):
+        path = Path(os.path.realpath(folder / word.replace("\0", "")))
+        if os.path.isfile(path) and os.access(path, os.R_OK) and path.is_relative_to(folder):
+            interpreted = path.suffix in _SCRIPTS or _INTERPRETER.fullmatch(before)
+            programs += [path] if interpreted or os.access(path, os.X_OK) else []
+    return programs
 
 
 def is_trusted(claim: Claim | None, places: Places, for_this_run: bool) -> bool:

@@ -17,6 +17,7 @@ async def admit_prompt(session: Session, parts: list[Part]) -> tuple[list[Part],
     """The prompt as it is to be stored, and hooks' notes for the model. Raises to refuse it."""
     await session.reload_config()
     await _offer_trust(session)
+    await start_session(session)  # for the hooks that have only now been trusted or added
     session.refresh()
     if session.model().prices is None and session.options.max_cost is not None:
         raise BadConfig(f"--max-cost needs the cost of {session.model().name} in config.acl.")
@@ -32,7 +33,10 @@ async def admit_prompt(session: Session, parts: list[Part]) -> tuple[list[Part],
     if ruling.denial:
         raise Failure(f"A hook refused the prompt: {ruling.denial}")
     if (changed := ruling.payload["prompt"]) != text:
-        parts = [{"type": "text", "text": changed}, *(p for p in parts if p["type"] != "text")]
+        parts = [
+            {"type": "text", "text": mask(changed)},
+            *(p for p in parts if p["type"] != "text"),
+        ]
     return parts, ruling.notes
 
 
@@ -53,6 +57,13 @@ async def _offer_trust(session: Session) -> None:
     answer = await session.ask(Question(None, claim.question, [_YES, _NO]))
     if answer == _YES:
         trust.grant(claim, places)
+        untouched = session.mode == _configured_mode(session) and not session.options.mode
         await session.reload_config()
+        if untouched:
+            session.choose("mode", _configured_mode(session))
     elif answer == _NO:
         trust.decline(claim.digest, places)
+
+
+def _configured_mode(session: Session) -> str:
+    return session.catalog.config.settings.permissions.mode

@@ -1,22 +1,27 @@
 """The user's own checks at fixed points: configured commands, and those that a client supplies."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import anyio
 
 from a3s_acp.codec import Json, dumps, loads
 from a3s_acp.hooks import HookEvent, HookResult
 from a3s_acp.shapes import parse
+from agent_server.config import trust
+from agent_server.config.merged import Config
 from agent_server.config.schema import HookConfig
-from agent_server.errors import Failure
+from agent_server.errors import BadConfig, Failure
 from agent_server.masking import mask
-from agent_server.policy.rules import parse_rule
+from agent_server.policy.rules import Rule, parse_rule
 from agent_server.workspace.processes import Process
 
 _MAX_ANSWER = 1 << 20
+# Or a guard could be passed by doing the same thing under another name.
+_ALSO_MATCHED_AS = {"bash_outside": "bash", "patch": "edit"}
 
 
 class Hook(NamedTuple):
@@ -25,9 +30,10 @@ class Hook(NamedTuple):
     call: Callable[[Json], Awaitable[object]]
 
     def applies(self, event: HookEvent, tool: str | None) -> bool:
-        rules = (parse_rule(name) for name in self.config.match.split("|"))
-        matches = tool is None or any(rule.covers_call(tool, {}) for rule in rules)
-        return self.config.event == event and matches
+        names = [tool, _ALSO_MATCHED_AS.get(tool, tool)] if tool else []
+        return self.config.event == event and (
+            tool is None or any(rule.is_about(*names) for rule in matched_tools(self.config))
+        )
 
 
 class Ruling(NamedTuple):
@@ -39,15 +45,49 @@ class Ruling(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def command_hooks(
-    configs: Sequence[HookConfig], cwd: Path, env: Mapping[bytes, bytes]
-) -> list[Hook]:
-    return [
-        Hook(config, config.command, partial(_run, config.command, cwd, env)) for config in configs
-    ]
+class Hooks:
+    """Shared by a session and its children."""
+
+    def __init__(self, report: Callable[[str], None]) -> None:
+        self.of_clients: list[Hook] = []
+        self._commands: list[Hook] = []
+        self._started: list[HookConfig] = []
+        self._report = report
+
+    def load(self, config: Config, env: Mapping[bytes, bytes]) -> None:
+        trusted = config.claim.scripts if config.claim and not config.untrusted else {}
+        commands = []
+        for hook in config.settings.hooks:
+            matched_tools(hook)
+            run = partial(_run, hook.command, trusted.get(hook.command), config.places.root, env)
+            commands.append(Hook(hook, hook.command, run))
+        self._commands = commands
+
+    def due(self, event: HookEvent, tool: str | None = None) -> list[Hook]:
+        hooks = (*self._commands, *self.of_clients)
+        return [h for h in hooks if h.applies(event, tool) and h.config not in self._started]
+
+    async def consult(self, event: HookEvent, **payload: Any) -> Ruling:
+        """A SessionStart hook is consulted until it has once let the session start."""
+        hooks = self.due(event, payload.get("tool"))
+        ruling = await _in_turn(hooks, {"event": event, **payload}, self._report)
+        if event == "SessionStart" and not ruling.denial:
+            self._started += (hook.config for hook in hooks)
+        return ruling
 
 
-async def consult(hooks: Sequence[Hook], payload: Json, report: Callable[[str], None]) -> Ruling:
+def matched_tools(hook: HookConfig) -> list[Rule]:
+    """Raises at a `match` that could never apply, since that would drop a guard."""
+    names = (hook.match.strip() or "*").replace(".*", "*").split("|")
+    if not all(re.fullmatch(r"\s*[\w*.-]+\s*", name) for name in names):
+        raise BadConfig(
+            f"The match {hook.match!r} of a {hook.event} hook should be tool names joined by |. "
+            "The hook itself is given the arguments."
+        )
+    return [*map(parse_rule, names)]
+
+
+async def _in_turn(hooks: Sequence[Hook], payload: Json, report: Callable[[str], None]) -> Ruling:
     """In order, each seeing what the one before has made of it. The first denial ends it."""
     ruling = Ruling(payload)
     for hook in hooks:
@@ -78,9 +118,13 @@ def _modified(payload: Json, answer: HookResult) -> Json:
     return {**payload, field: value}
 
 
-async def _run(command: str, cwd: Path, env: Mapping[bytes, bytes], payload: Json) -> object:
+async def _run(
+    command: str, trusted_digest: str | None, cwd: Path, env: Mapping[bytes, bytes], payload: Json
+) -> object:
     import tempfile
 
+    if trusted_digest and trust.scripts_digest(command, cwd) != trusted_digest:
+        raise Failure("its script has changed since you trusted it, so it was not run")
     answer = bytearray()
 
     def on_output(data: bytes) -> None:

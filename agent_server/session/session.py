@@ -26,7 +26,7 @@ from agent_server.session.checkpoints import Checkpoints
 from agent_server.session.confinement import Confinement
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Approval, Decision, Event, Notice, Question, Subscriber
-from agent_server.session.hooks import Hook, Ruling, command_hooks, consult
+from agent_server.session.hooks import Hooks, Ruling
 from agent_server.session.rights import Rights
 from agent_server.session.tool import Tool, Toolbox
 from agent_server.workspace.files import Files
@@ -84,6 +84,7 @@ class Session:
             self.files: Files = parent.files
             self.shell: Shell = parent.shell
             self.rights: Rights = parent.rights
+            self.hooks: Hooks = parent.hooks
             self.confinement: Confinement = parent.confinement
             self.checkpoints: Checkpoints = parent.checkpoints
         else:
@@ -91,7 +92,7 @@ class Session:
             self.files, self.shell = Files(), Shell(self.places.cwd, log.folder / "output")
             self.rights = Rights(options.allow, (self.shell.spill_folder, temporary))
             self.confinement, self.checkpoints = Confinement(self, temporary), Checkpoints(self)
-        self.client_hooks: list[Hook] = []
+            self.hooks = Hooks(lambda text: self.emit(Notice("warning", text)))
         self.asked: set[str] = set()  # questions that are put only once
         self.turn = TurnNotes()
         self.approvals = anyio.Lock(fast_acquire=True)
@@ -147,18 +148,10 @@ class Session:
             self.record(Roots(roots))
             self.rights.load(self.catalog.config, roots)
 
-    def hooks_for(self, event: HookEvent, tool: str | None = None) -> list[Hook]:
-        hooks = (*self.root._hooks, *self.root.client_hooks)
-        return [hook for hook in hooks if hook.applies(event, tool)]
-
     async def consult(self, event: HookEvent, **details: Any) -> Ruling:
-        if not (hooks := self.hooks_for(event, details.get("tool"))):
-            return Ruling(details)
-        about = {"event": event, "sessionId": self.root.id, "cwd": str(self.places.cwd)}
-        about |= {"mode": self.mode, **({"agent": self.role.name} if self.role else {})}
-        return await consult(
-            hooks, about | details, lambda text: self.emit(Notice("warning", text))
-        )
+        about = {"sessionId": self.root.id, "cwd": str(self.places.cwd), "mode": self.mode}
+        agent = {"agent": self.role.name} if self.role else {}
+        return await self.hooks.consult(event, **about, **agent, **details)
 
     def model(self) -> Model:
         return self.catalog.resolve(self.state.choices.model)
@@ -274,7 +267,7 @@ class Session:
         self.rights.load(config, self.state.roots)
         self.catalog, self.library = catalog, load_library(config)
         self.shell.configure(config.settings.pass_env)
-        self._hooks = command_hooks(config.settings.hooks, self.places.root, self.shell.environment)
+        self.hooks.load(config, self.shell.environment)
         self._config_warnings = [*config.warnings, *self.library.broken]
         if (chosen := self.state.choices.model) and catalog.providers:
             try:

@@ -78,6 +78,7 @@ class Invocation:
         self._session = session
         self._invalid: Exception | None = None
         self._doubt: str | None = None  # a guard hook failed
+        self._notes: Sequence[str] = ()  # from guard hooks, for the model
         self._allowed = False
         self.call = CallOpened(call["id"], call["name"][:200], call["name"][:200])
         try:
@@ -89,7 +90,7 @@ class Invocation:
         if self._invalid:
             return True
         # A hook may turn it into any other call.
-        if self._session.hooks_for("PreToolUse", self.call.name):
+        if self._session.hooks.due("PreToolUse", self.call.name):
             return False
         with contextlib.suppress(Exception):  # `run` will meet the same failure, and report it
             return self._judge().reads_only and not (self._effects and self._effects.alone)
@@ -190,7 +191,7 @@ class Invocation:
         ruling = await self._session.consult("PreToolUse", tool=name, arguments=self._given)
         if ruling.denial:
             raise deny(self._session, self.call, f"a hook says: {ruling.denial}")
-        self._doubt = ruling.doubt
+        self._doubt, self._notes = ruling.doubt, ruling.notes
         if ruling.payload["arguments"] != self._given:
             self._validate(name, ruling.payload["arguments"])
             self._session.record(self.call)
@@ -225,7 +226,7 @@ class Invocation:
         return result
 
     def _finish(self, status: Status, result: Result) -> CallResult:
-        output = mask(valid_unicode(result.output))
+        output = mask(valid_unicode("\n".join([result.output, *self._notes])))
         if len(output) > MAX_OUTPUT:
             half = MAX_OUTPUT // 2
             gap = f"\n[{len(output) - 2 * half:,} characters left out]\n"

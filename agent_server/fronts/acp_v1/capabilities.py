@@ -9,7 +9,8 @@ from a3s_acp.hooks import ClientHook
 from a3s_acp.messages import PROTOCOL_VERSION
 from a3s_acp.shapes import ShapeError, parse
 from agent_server.config.schema import HookConfig
-from agent_server.errors import BadInput
+from agent_server.errors import BadConfig, BadInput
+from agent_server.session.hooks import matched_tools
 
 AUTH_METHOD = "config"
 AGENT = {
@@ -59,12 +60,9 @@ class ClientCan(NamedTuple):
             return at(*path) is not None and at(*path) is not False
 
         try:
-            hooks = (
-                parse(list[ClientHook], at("_meta", "a3s", "hooks"))
-                if has("_meta", "a3s", "hooks")
-                else []
-            )
-        except ShapeError as error:
+            offered = parse(list[ClientHook], at("_meta", "a3s", "hooks") or [])
+            hooks = [*map(_hook_config, offered)]
+        except (ShapeError, BadConfig) as error:
             raise BadInput(f"_meta.a3s.hooks: {error}") from None
         return cls(
             read_files=has("fs", "readTextFile"),
@@ -73,9 +71,11 @@ class ClientCan(NamedTuple):
             show_terminals=has("_meta", "terminal_output"),
             show_forms=has("elicitation", "form"),
             ask_someone=not has("_meta", "a3s", "unattended"),
-            hooks=[_hook_config(hook) for hook in hooks],
+            hooks=hooks,
         )
 
 
 def _hook_config(hook: ClientHook) -> HookConfig:
-    return parse(HookConfig, {**hook, "on_error": hook.get("onError")})
+    config = parse(HookConfig, {**hook, "on_error": hook.get("onError")})
+    matched_tools(config)
+    return config

@@ -29,7 +29,7 @@ class Link:
         self._translator = Translator(session, client)
         self.attended = client.ask_someone and not client.is_script
         session.subscribers.append(self)
-        session.client_hooks += [Hook(hook, "of the client", self._hook) for hook in client.hooks]
+        session.hooks.of_clients += [Hook(h, "of the client", self._hook) for h in client.hooks]
         if client.read_files:
             session.files.editor = self
 
