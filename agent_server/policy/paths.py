@@ -34,6 +34,7 @@ _SETTING_NAMES = {
     *(".git", ".husky", ".githooks", ".gitconfig"),
     *(".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile"),
 }
+_HOOKS_PATH = re.compile(r'^[ \t]*hookspath[ \t]*=[ \t]*"?([^"\n\0]*[^"\s\0])', re.I | re.M)
 
 
 def is_within(path: str, folders: Iterable[str]) -> bool:
@@ -57,6 +58,7 @@ class PathPolicy:
         self.hook_files = [str(path) for path in config.hook_files]
         linked = (os.path.join(root, name) for root in self.roots for name in _SETTING_NAMES)
         self._linked_settings = [os.path.realpath(path) for path in linked if os.path.islink(path)]
+        self.hook_files += (path for root in self.roots for path in _git_hook_folders(root))
 
     def is_inside(self, path: str, reading: bool) -> bool:
         return is_within(path, self._open) or (reading and is_within(path, [self.output]))
@@ -64,7 +66,9 @@ class PathPolicy:
     def is_secret(self, path: str) -> bool:
         if is_within(path, [self.output]):
             return False
-        named = any(map(_SECRET_NAME.fullmatch, self._names(path)[-1:]))
+        name = self._names(path)[-1]
+        is_virtualenv = name.startswith(".env") and os.path.isfile(f"{path}/pyvenv.cfg")
+        named = bool(_SECRET_NAME.fullmatch(name)) and not is_virtualenv
         in_store = re.search(r"/\.(ssh|aws|gnupg)/|/\.a3s/config\.acl$", path, re.IGNORECASE)
         return named or bool(in_store) or is_within(path, self.stores) or holds_credentials(path)
 
@@ -76,6 +80,16 @@ class PathPolicy:
         """The parts below its root, since a workspace may itself lie in a folder like .claude."""
         root = max((root for root in self._open if is_within(path, [root])), key=len, default="")
         return path[len(root) :].split("/")
+
+
+def _git_hook_folders(root: str) -> list[str]:
+    """Where a repository keeps its hooks, if that is not in `.git` itself."""
+    folders = [".git/hooks"] * os.path.islink(f"{root}/.git/hooks")
+    if os.path.isfile(config := f"{root}/.git/config"):
+        with contextlib.suppress(OSError):
+            folders += _HOOKS_PATH.findall(Path(config).read_text(errors="replace"))
+    paths = (os.path.realpath(os.path.join(root, os.path.expanduser(each))) for each in folders)
+    return [path for path in paths if not is_within(root, [path]) and path != os.devnull]
 
 
 def may_be_protected(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,15 +16,35 @@ if TYPE_CHECKING:
     from agent_server.session.tool import ToolContext
     from agent_server.workspace.sandbox.sandbox import Sandbox
 
+_MAX_HOSTS = 100
 _SIGNS_OF_A_BLOCK = re.compile(
     r"read-only file system|permission denied|operation not permitted|resource busy|EROFS|EACCES"
-    r"|network is unreachable|resolve host|name resolution|EAI_AGAIN|docker daemon",
+    r"|network is unreachable|resolve host|name resolution|EAI_AGAIN|docker daemon"
+    r"|could not write config|only add regular files|unsupported file type",
     re.IGNORECASE,
 )
 _HOW_TO_GO_ON = (
     'If it is needed, call tool with {"name": "connect", "arguments": {"host": ...}} for a host, '
     'or {"name": "bash_outside", "arguments": {"command": ...}} to ask to run without the sandbox.'
 )
+
+
+def explain(
+    refusals: Mapping[str, str | None], undone: Sequence[str] = (), failure: str = ""
+) -> str:
+    """Why the sandbox stopped a command, or may have. `failure` is its output, if it failed."""
+    why = [f"The sandbox blocked {host}. {reason}" for host, reason in refusals.items() if reason]
+    why += [
+        f"The sandbox does not let commands create or replace {p}; that was undone." for p in undone
+    ]
+    if not why and _SIGNS_OF_A_BLOCK.search(failure):
+        why.append(
+            "This ran in the sandbox: it can write only to the workspace and $TMPDIR, and not "
+            "to git's config or hooks or to agents' settings; secret files and the host's "
+            "sockets are hidden, and folders that hold such files cannot be moved; the network "
+            "is there only for programs that use HTTP_PROXY."
+        )
+    return f"[{' '.join(why)} {_HOW_TO_GO_ON}]" if why else ""
 
 
 class Watch:
@@ -40,14 +60,14 @@ class Watch:
         with anyio.CancelScope() as waiting:
             self._waiting.add(waiting)
             async with self._one_at_a_time:
-                if host not in self.refusals:
+                if host not in self.refusals and len(self.refusals) < _MAX_HOSTS:
                     self.refusals[host] = "The command gave up while the user was being asked."
                     left = self._time_limit.deadline - anyio.current_time()
                     self._time_limit.deadline = math.inf
                     self.refusals[host] = await decide()
                     self._time_limit.deadline = anyio.current_time() + left
         self._waiting.discard(waiting)
-        return self.refusals.get(host, "The command has ended.")
+        return self.refusals.get(host, "The command has ended, or has tried too many hosts.")
 
     async def end(self) -> None:
         for waiting in self._waiting:
@@ -55,18 +75,6 @@ class Watch:
         with anyio.CancelScope(shield=True):
             async with self._one_at_a_time:  # so that a withdrawn question is logged in its place
                 pass
-
-    def explanation(self, failed: bool, output: str, set_aside: list[str]) -> str | None:
-        """Why the sandbox stopped it, or may have."""
-        why = [f"The sandbox blocked {host}. {r}" for host, r in self.refusals.items() if r]
-        why += [f"The sandbox does not let commands create {p}; it was renamed." for p in set_aside]
-        if not why and failed and _SIGNS_OF_A_BLOCK.search(output):
-            why.append(
-                "This ran in the sandbox: it can write only to the workspace and $TMPDIR, and not "
-                "to git's config or hooks or to agents' settings; secret files and the host's "
-                "sockets are hidden; the network is there only for programs that use HTTP_PROXY."
-            )
-        return " ".join([*why, _HOW_TO_GO_ON]) if why else None
 
 
 class Confinement:
@@ -89,7 +97,7 @@ class Confinement:
 
             sandbox = Sandbox(self.temporary, self._admit)
             try:
-                await sandbox.start()
+                await sandbox.start(self._session.gate)
             except Failure as error:
                 self.problem = str(error)
                 if self._session.attended:
@@ -108,22 +116,31 @@ class Confinement:
 
         watch = self.watch
         session = watch.context.session if watch else self._session
-        action = session.gate.judge_host(host).action
-        if action == "allow" and host in self._reached:
+        verdict = session.gate.judge_host(host)
+        refusal: str | None
+        if verdict.action == "allow" and host in self._reached:
             refusal = None
         elif watch:
             refusal = await watch.admit(host, lambda: self._connect(session, host))
-        elif action == "allow":
+        elif verdict.action == "allow":
             refusal = await self._connect(session, host)
         else:
-            refusal = f"A background job cannot ask about {host}."
-            if host not in self._refused and len(self._refused) < 100:
+            cannot_ask = ", and a background job cannot ask" * (verdict.action == "ask")
+            refusal = f"Denied: {verdict.reason}{cannot_ask}."
+            if host not in self._refused and len(self._refused) < _MAX_HOSTS:
                 self._refused.add(host)
                 session.emit(Notice("warning", f"The sandbox kept a background job from {host}."))
-        if refusal is None and not is_local(host):
-            if watch:
-                watch.context.sources.append(host)
-            else:
+        # A connection does not say whose it is, so it counts for every job.
+        jobs = [job for job in session.shell.jobs.values() if not job.process.closed]
+        if refusal:
+            for job in jobs:
+                if len(job.refusals) < _MAX_HOSTS:
+                    job.refusals[host] = refusal
+        elif not is_local(host):
+            of_jobs = [job.sources for job in jobs]
+            for sources in [*of_jobs, watch.context.sources] if watch else of_jobs:
+                sources += [host] * (host not in sources and len(sources) < _MAX_HOSTS)
+            if not watch:
                 session.mark_untrusted(host)
         return refusal
 

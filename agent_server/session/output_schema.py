@@ -15,6 +15,8 @@ def is_closed(schema: object) -> bool:
     """Whether it leaves no room for free text, in which instructions could travel."""
     if not isinstance(schema, dict) or schema.keys() & {"$ref", "patternProperties"}:
         return False
+    if re.search("draft-0[34]", str(schema.get("$schema"))):  # they take no notice of `const`
+        return False
     if "enum" in schema or "const" in schema:
         return True
     match schema.get("type"):

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from a3s_acp.codec import Json
+from a3s_acp.codec import Json, dumps, loads
 from a3s_acp.shapes import AtLeast
 from agent_server.jobs.children import ROLES, role_named, run_child
 from agent_server.policy.effects import Effects
@@ -28,7 +28,9 @@ async def task(
     get back only its report."""
     role = role_named(ctx.session, agent)
     outcome, mark = await run_child(ctx.session, role, prompt, output_schema, max_steps)
-    if mark and not (outcome.stop == "done" and _is_closed(output_schema)):
+    if mark and outcome.stop == "done" and _is_closed(output_schema):
+        return Result(dumps(loads(outcome.text)).decode())  # a repeated key could hold any text
+    if mark:
         ctx.sources.append(mark)
     if outcome.stop == "done":
         return Result(outcome.text)

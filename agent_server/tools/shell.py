@@ -8,7 +8,7 @@ import anyio
 from a3s_acp.shapes import AtLeast
 from agent_server.errors import ToolError
 from agent_server.policy.effects import Effects
-from agent_server.session.confinement import Watch
+from agent_server.session.confinement import Watch, explain
 from agent_server.session.tool import Result, ToolContext, in_order, tool
 from agent_server.workspace.shell import Job
 
@@ -60,7 +60,9 @@ async def job(
         while found.is_running():
             await anyio.sleep(0.1)
     status = "stopped" if action == "stop" else found.status()
-    return Result(f"{found.take_output().rstrip()}\n[Job {id}: {status}]".lstrip("\n"))
+    why, found.refusals = explain(found.refusals), {}
+    ctx.sources += found.sources
+    return Result(_lines(found.take_output().rstrip(), f"[Job {id}: {status}]", why))
 
 
 async def run_command(ctx: ToolContext, command: str, timeout: int, background: bool) -> Result:
@@ -72,7 +74,7 @@ async def run_command(ctx: ToolContext, command: str, timeout: int, background: 
     if not (ctx.confined and confinement.sandbox):
         ctx.sources += hosts_fetched(command)
         return await _follow(ctx, session.shell.start(command), _Limit(timeout, background))
-    from agent_server.workspace.sandbox.sandbox import set_aside
+    from agent_server.workspace.sandbox.unmountable import put_back
 
     runs_git = any(part.program == "git" for part in parse_script(command).commands)
     launch = await confinement.sandbox.prepare(session.gate, session.shell.environment, runs_git)
@@ -84,9 +86,13 @@ async def run_command(ctx: ToolContext, command: str, timeout: int, background: 
     finally:
         confinement.watch = None
         await watch.end()
-        renamed = set_aside(launch.absent)
-    why = watch.explanation(not result.ok, result.output, renamed)
-    return result._replace(output=f"{result.output}\n[{why}]".lstrip("\n")) if why else result
+        undone = put_back(launch.expected)
+    why = explain(watch.refusals, undone, "" if result.ok else result.output)
+    return result._replace(output=_lines(result.output, why))
+
+
+def _lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
 
 
 class _Limit:
@@ -113,9 +119,10 @@ async def _follow(ctx: ToolContext, running: Job, limit: _Limit) -> Result:
             f"Stopped after {limit.seconds:g} s. Raise timeout (in ms), or set background."
         )
     elif shell.keep_if_running(running):
+        running.sources += ctx.sources
         how = f'{{"name": "job", "arguments": {{"action": "read", "id": {running.number}}}}}'
         notes.append(f'Running as job {running.number}. Call tool with {how}, or "stop".')
     if code:
         notes.append(f"Exit code {code}")
-    output = "\n".join(filter(None, [running.take_output().rstrip(), *(f"[{n}]" for n in notes)]))
+    output = _lines(running.take_output().rstrip(), *(f"[{note}]" for note in notes))
     return Result(output, ok=not code and (exited or limit.background), exit_code=code)

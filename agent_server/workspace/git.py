@@ -1,11 +1,16 @@
 """Our own questions to git. They write nothing, and run none of a repository's programs."""
 
+import contextlib
+import hashlib
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from agent_server.workspace.processes import path_outside
+
 _SECONDS = 30
+_MAX_HASHED = 1 << 20
 _ENVIRONMENT = {b"GIT_OPTIONAL_LOCKS": b"0", b"GIT_NO_LAZY_FETCH": b"1", b"GIT_ALLOW_PROTOCOL": b""}
 
 
@@ -14,7 +19,7 @@ def query(root: Path, env: Mapping[bytes, bytes], *arguments: str, given: str = 
     return subprocess.run(
         ["git", "--no-replace-objects", "-c", "core.fsmonitor=false", *arguments],
         cwd=root,
-        env={**env, **_ENVIRONMENT},
+        env={**env, **_ENVIRONMENT, b"PATH": os.fsencode(path_outside([str(root)], env))},
         input=given.encode(),
         capture_output=True,
         check=True,
@@ -23,11 +28,24 @@ def query(root: Path, env: Mapping[bytes, bytes], *arguments: str, given: str = 
     ).stdout
 
 
-def tracked(root: Path, paths: Sequence[str], env: Mapping[bytes, bytes]) -> set[str]:
+def blob_ids(root: Path, paths: Sequence[str], env: Mapping[bytes, bytes]) -> dict[str, str]:
+    """Of those of these files that are in the index."""
     if not paths:
-        return set()
+        return {}
     try:
-        names = query(root, env, "--literal-pathspecs", "ls-files", "-z", "--", *paths)
+        listing = query(root, env, "--literal-pathspecs", "ls-files", "-sz", "--", *paths)
     except (OSError, subprocess.SubprocessError):
-        return set()
-    return {str(root / name) for name in os.fsdecode(names).split("\0") if name}
+        return {}
+    entries = (entry.split("\t", 1) for entry in os.fsdecode(listing).split("\0") if entry)
+    return {str(root / name): about.split()[1] for about, name in entries}
+
+
+def holds_blob(path: str, blob_id: str) -> bool:
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path) and os.path.getsize(path) <= _MAX_HASHED:
+            content = Path(path).read_bytes()
+            blob = b"blob %d\0%s" % (len(content), content)
+            return (
+                hashlib.new("sha1" if len(blob_id) == 40 else "sha256", blob).hexdigest() == blob_id
+            )
+    return False

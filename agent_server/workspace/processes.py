@@ -12,6 +12,8 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from agent_server.policy.paths import is_within
+
 _GRACE_SECONDS = 1.0
 # Gets the live sessions, a line at a time. Its input ends when we die, even by SIGKILL.
 # A shell does the waiting, since it costs far less memory than Python.
@@ -20,6 +22,17 @@ _REAPER = 'while read -r line; do last=$line; done; [ -z "$last" ] || exec "$@" 
 
 def module_command(name: str) -> list[str]:
     return [sys.executable, "-P", "-m", name]
+
+
+def path_outside(folders: Sequence[str], env: Mapping[bytes, bytes]) -> str:
+    """PATH for what we run unasked: a command can put any program in a workspace's .venv/bin."""
+    entries = os.fsdecode(env.get(b"PATH", os.defpath)).split(os.pathsep)
+    outside = [
+        entry
+        for entry in filter(os.path.isabs, entries)
+        if not is_within(entry, folders) and not is_within(os.path.realpath(entry), folders)
+    ]
+    return os.pathsep.join(outside) or os.defpath
 
 
 class _Reaper:
@@ -80,7 +93,7 @@ class Process:
         finally:
             os.close(child_end)
         self.pid = self._child.pid
-        self._closed = False
+        self.closed = False
         _reaper.watch(self.pid, True)
         os.set_blocking(self._output, False)
         self._loop.add_reader(self._output, self._read)
@@ -123,7 +136,7 @@ class Process:
             return True
         # Its id is given to another process only once the session is empty.
         reused = psutil.pid_exists(self.pid)
-        return not self._closed and not reused and bool(reaper.members([self.pid]))
+        return not self.closed and not reused and bool(reaper.members([self.pid]))
 
     async def stop(self) -> None:
         """TERM, a moment to clean up, then KILL. Finishes even while being cancelled."""
@@ -143,10 +156,10 @@ class Process:
 
     def close(self) -> None:
         """Call once nothing of it runs any more."""
-        if not self._closed:
+        if not self.closed:
             self._drain()
             self._close_output()
-            self._closed = True
+            self.closed = True
             _reaper.watch(self.pid, False)
 
     def _drain(self) -> None:

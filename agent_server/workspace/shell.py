@@ -42,6 +42,8 @@ class Job:
         self._capture = Capture(next(self._spills))
         self._mask = StreamMask()
         self.watcher: Callable[[bytes], None] | None = None
+        self.sources: list[str] = []  # where untrusted content in its output may come from
+        self.refusals: dict[str, str] = {}  # by host, since the last read
 
     def add_output(self, data: bytes) -> None:
         masked = self._mask.feed(data)

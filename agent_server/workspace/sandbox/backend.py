@@ -13,7 +13,7 @@ class NoSandbox(Failure):
 
 
 class Confinement(NamedTuple):
-    """Everything else can be read, but not written. Later fields win over earlier ones."""
+    """All else can be read, but not written. The deeper path wins, then the later field."""
 
     cwd: Path
     temporary: Path
@@ -21,10 +21,11 @@ class Confinement(NamedTuple):
     writable: list[str]
     read_only: list[str]
     hidden: list[str]
+    pinned: list[str]  # folders that cannot be moved, since something in them is protected
 
 
 class Backend(Protocol):
-    async def start(self) -> None:
+    async def start(self, search_path: str) -> None:
         """Does nothing if it is running. Raises NoSandbox."""
 
     async def listen(self, port: int) -> socket.socket:

@@ -36,12 +36,12 @@ class Bubblewrap:
         self._channel = socket.socket(socket.AF_UNIX)
         self._views: dict[object, int] = {}  # the most recently used last
 
-    async def start(self) -> None:
+    async def start(self, search_path: str) -> None:
         if self._keeper:
             if self._keeper.poll() is not None:
                 raise NoSandbox("The sandbox was stopped from outside. Resume the session.")
             return
-        bwrap, nsenter = shutil.which("bwrap"), shutil.which("nsenter")
+        bwrap, nsenter = (shutil.which(name, path=search_path) for name in ("bwrap", "nsenter"))
         if not bwrap or not nsenter:
             package = "util-linux" if bwrap else "bubblewrap"
             raise NoSandbox(f"There is no sandbox. Install {package} with your package manager.")
@@ -72,15 +72,8 @@ class Bubblewrap:
                 self.close()
                 raise
             self._pid = json.loads(keeper.stdout.read())["child-pid"]
-        self._join = [
-            nsenter,
-            f"--target={self._pid}",
-            "--preserve-credentials",
-            "-U",
-            "-n",
-            "-p",
-            "-i",
-        ]
+        self._join = [nsenter, f"--target={self._pid}", "--preserve-credentials"]
+        self._join += ["--user", "--net", "--pid", "--ipc"]
         self._bwrap = bwrap
         # A user namespace of its own locks a command's mounts, and keeps it out of the keeper's.
         user = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from agent_server.errors import ToolError
@@ -15,11 +15,14 @@ from agent_server.policy.paths import (
     is_within,
     may_be_protected,
 )
-from agent_server.workspace.git import tracked
+from agent_server.policy.rules import Rule
+from agent_server.workspace.git import blob_ids, holds_blob
 from agent_server.workspace.sandbox.backend import Confinement
+from agent_server.workspace.sandbox.repositories import git_folders, git_settings
+from agent_server.workspace.sandbox.unmountable import Expected, expect
 
 _SURVEY_SECONDS = 5
-_MAX_PROTECTED = 1000
+_MAX_PROTECTED = 2000
 # Folder in the home: the program that needs it. Not all of ~/.cache, where shells keep scripts.
 _CACHES = {
     ".cache/pip": "pip",
@@ -37,57 +40,77 @@ _CACHES = {
     ".cache/ccache": "ccache",
 }
 _MAC_CACHES = ("pip", "pypoetry", "Yarn", "go-build")
-# What in a git folder can make git run a program.
-_GIT_SETTINGS = ("config", "config.worktree", "commondir", "hooks")
+_MOVED_BY = {".cache": b"XDG_CACHE_HOME", ".cargo": b"CARGO_HOME", "go": b"GOPATH"}
 
 
 class Layout:
     """Looks through the workspace once, in a thread; each command then gets a quick recheck."""
 
     def __init__(self, gate: Gate, env: Mapping[bytes, bytes]) -> None:
-        self.paths = gate.paths
-        self._caches = list(_caches(gate.paths.homes[-1], os.fsdecode(env.get(b"PATH", b""))))
-        guards = [rule for scope in gate.scopes for rule in (*scope.deny, *scope.ask)]
-        by_rule = [rule for rule in guards if rule.tool in ("read", "edit", "write", "patch")]
-        self._suspects = {*gate.paths.stores, *gate.paths.hook_files}
-        self._suspects.update(filter(None, (rule.named_path(gate.places) for rule in by_rule)))
-        self._suspects.update(os.path.join(home, ".npmrc") for home in gate.paths.homes)
+        self.paths = paths = gate.paths
+        search_path = os.fsdecode(env.get(b"PATH", b""))
+        self._caches = list(_caches(paths.homes[-1], search_path, env))
+        programs = (entry.removesuffix("/bin") for entry in search_path.split(os.pathsep))
+        self._visible = [*filter(os.path.isdir, [*paths.homes, *filter(os.path.isabs, programs)])]
+        unreadable, unwritable = _guards(gate, "read"), _guards(gate, "edit", "write", "patch")
+        self._settings = [*paths.hook_files, *_named_by(unwritable, gate)]
+        self._settings += (
+            str(folder / name)
+            for folder in {*map(Path, paths.roots), gate.places.cwd, *gate.places.cwd.parents}
+            if is_within(str(folder), paths.roots)
+            for name in AGENT_SETTINGS
+        )
+        self._suspects = {*paths.stores, *self._settings, *_named_by(unreadable, gate)}
+        self._suspects.update(filter(paths.is_secret, _suspects_in(paths.homes)))
+        self._suspects.update(paths.roots if unwritable else ())
         self._repositories: set[str] = set()
-        self._committed: set[str] = set()
-        for root in gate.paths.roots:
-            found = self._survey(gate, root, every_name=bool(by_rule))
+        self._committed: dict[str, str] = {}
+        for root in paths.roots:
+            found = self._survey(gate, root, every_name=bool(unreadable or unwritable))
             self._suspects |= found
-            secrets = [path for path in found if gate.paths.is_secret(path)]
-            self._committed |= tracked(Path(root), secrets[:_MAX_PROTECTED], env)
+            secrets = [
+                path
+                for path in filter(paths.is_secret, found)
+                if not any(rule.covers_path(path, gate.places) for rule in unreadable)
+            ]
+            self._committed |= blob_ids(Path(root), secrets[:_MAX_PROTECTED], env)
 
-    def confinement(self, gate: Gate, runs_git: bool) -> Confinement:
-        roots, cwd = gate.paths.roots, str(gate.places.cwd)
+    def confinement(self, gate: Gate, runs_git: bool) -> tuple[Confinement, Expected]:
         suspects, repositories = set(self._suspects), set(self._repositories)
-        for folder in {*roots, cwd}:
-            for name in filter(may_be_protected, _names_in(folder)):
-                (repositories if name == ".git" else suspects).add(os.path.join(folder, name))
+        for path in _suspects_in({*gate.paths.roots, str(gate.places.cwd)}):
+            (repositories if path.endswith("/.git") else suspects).add(path)
         existing = {os.path.realpath(path) for path in suspects if os.path.exists(path)}
         # Git holds a committed file's content anyway, and would take a hidden one for changed.
         # Committed private keys are tests' fixtures.
-        shown = {path for path in self._committed if runs_git or holds_credentials(path)}
+        shown = {
+            path
+            for path, blob_id in self._committed.items()
+            if (runs_git or holds_credentials(path)) and holds_blob(path, blob_id)
+        }
         hidden = {path for path in existing - shown if gate.protects("read", path)}
-        git_folders = {folder for path in repositories for folder in _git_folders(path)}
-        writable = [*roots, *self._caches, *git_folders]
+        of_git = {folder for path in repositories for folder in git_folders(path)}
+        writable = [*filter(os.path.isdir, [*gate.paths.roots, *self._caches, *sorted(of_git)])]
+        in_git = [path for folder in of_git for path in git_settings(folder)]
         read_only = {path for path in existing - hidden if gate.protects("write", path)}
-        read_only.update(path for folder in git_folders for path in _git_settings(folder))
+        read_only.update(map(os.path.realpath, filter(os.path.exists, in_git)))
         read_only.update(filter(os.path.isfile, repositories))
         read_only = {path for path in read_only if is_within(path, writable)}
+        expected = expect([*self._settings, *in_git])
+        expected = {path: link for path, link in expected.items() if is_within(path, writable)}
+        pinned = _folders_above({*hidden, *read_only, *expected}, writable)
         read_only.update(filter(os.path.isdir, [gate.paths.output]))
-        if len(hidden) + len(read_only) > _MAX_PROTECTED:
+        if len(hidden) + len(read_only) + len(pinned) > _MAX_PROTECTED:
             raise ToolError(f"The sandbox cannot protect over {_MAX_PROTECTED:,} separate paths.")
-        return Confinement(
+        confinement = Confinement(
             gate.places.cwd,
             Path(gate.paths.temporary),
-            [*filter(os.path.isdir, gate.paths.homes)],
-            [*filter(os.path.isdir, writable)],
+            self._visible,
+            writable,
             sorted(read_only),
             sorted(hidden),
+            sorted(pinned),
         )
+        return confinement, expected
 
     def _survey(self, gate: Gate, root: str, every_name: bool) -> set[str]:
         found: set[str] = set()
@@ -101,56 +124,36 @@ class Layout:
         return found
 
 
-def must_stay_absent(confinement: Confinement, roots: list[str]) -> list[str]:
-    """Settings that do not exist yet. Nothing can be mounted there, so they are checked after."""
-    folders = {*roots, str(confinement.cwd)}
-    paths = [os.path.join(folder, name) for folder in folders for name in AGENT_SETTINGS]
-    git_folders = (path for path in confinement.writable if os.path.isfile(f"{path}/HEAD"))
-    paths += (os.path.join(folder, name) for folder in git_folders for name in _GIT_SETTINGS)
-    return [path for path in paths if not os.path.lexists(path)]
+def _guards(gate: Gate, *tools: str) -> list[Rule]:
+    return [r for scope in gate.scopes for r in (*scope.deny, *scope.ask) if r.tool in tools]
 
 
-def _names_in(folder: str) -> list[str]:
-    with contextlib.suppress(OSError):
-        return os.listdir(folder)
-    return []
+def _named_by(rules: list[Rule], gate: Gate) -> Iterator[str]:
+    return filter(None, (rule.named_path(gate.places) for rule in rules))
 
 
-def _caches(home: str, search_path: str) -> Iterator[str]:
+def _suspects_in(folders: Iterable[str]) -> Iterator[str]:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            names = filter(may_be_protected, os.listdir(folder))
+            yield from (os.path.join(folder, name) for name in names)
+
+
+def _folders_above(paths: set[str], within: list[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        while (path := os.path.dirname(path)) not in folders and is_within(path, within):
+            folders.add(path)
+    return set(filter(os.path.isdir, folders))
+
+
+def _caches(home: str, search_path: str, env: Mapping[bytes, bytes]) -> Iterator[str]:
+    folders = [os.path.join(home, "Library/Caches", name) for name in _MAC_CACHES]
     for name, program in _CACHES.items():
+        first, *rest = name.split("/")
+        moved = os.fsdecode(env.get(_MOVED_BY.get(first, b""), b"")).split(os.pathsep)[0]
+        folders.append(os.path.join(moved if os.path.isabs(moved) else f"{home}/{first}", *rest))
         if shutil.which(program, path=search_path):
             with contextlib.suppress(OSError):
-                os.makedirs(os.path.join(home, name), exist_ok=True)
-    names = (*_CACHES, *(f"Library/Caches/{name}" for name in _MAC_CACHES))
-    yield from filter(os.path.isdir, (os.path.realpath(os.path.join(home, n)) for n in names))
-
-
-def _git_folders(dot_git: str) -> list[str]:
-    """A worktree's or submodule's `.git` is a file, which is believed only if it is vouched for."""
-    if not os.path.isfile(dot_git):
-        return [dot_git] * (os.path.isdir(dot_git) and not os.path.islink(dot_git))
-
-    def pointer(file: str) -> str:
-        named = Path(file).read_text(errors="replace").removeprefix("gitdir:").strip()
-        return os.path.realpath(os.path.join(os.path.dirname(file), named))
-
-    with contextlib.suppress(OSError, ValueError):
-        own = pointer(dot_git)
-        parent, is_module, _ = own.partition("/.git/modules/")
-        if is_module and is_within(dot_git, [parent]):
-            return [own]
-        if (
-            pointer(f"{own}/gitdir") == dot_git
-            and os.path.basename(os.path.dirname(own)) == "worktrees"
-        ):
-            return [own, os.path.dirname(os.path.dirname(own))]
-    return []
-
-
-def _git_settings(folder: str) -> list[str]:
-    if os.path.isdir(f"{folder}/objects"):
-        with contextlib.suppress(OSError):
-            os.mkdir(f"{folder}/hooks")  # so that it can be made read-only
-    others = (f"{folder}/worktrees/{name}" for name in _names_in(f"{folder}/worktrees"))
-    paths = (f"{each}/{name}" for each in (folder, *others) for name in _GIT_SETTINGS)
-    return [os.path.realpath(path) for path in paths if os.path.exists(path)]
+                os.makedirs(folders[-1], exist_ok=True)
+    return filter(os.path.isdir, map(os.path.realpath, folders))

@@ -19,7 +19,11 @@ def options(confinement: Confinement) -> list[str]:
     words += ["--bind", temporary, "/tmp"]
     for folder in filter(os.path.isdir, _EMPTIED):
         words += ["--tmpfs", folder]
-    returning = [path for path in confinement.visible if is_within(path, _REPLACED)]
+    returning = [
+        path
+        for path in confinement.visible
+        if is_within(os.path.dirname(path), _REPLACED) and not is_within(path, confinement.writable)
+    ]
     returning += filter(os.path.exists, _KEPT_IN_RUN)
     mounts = dict.fromkeys(returning, "--ro-bind")
     mounts |= dict.fromkeys([temporary, *confinement.writable], "--bind")
@@ -30,6 +34,11 @@ def options(confinement: Confinement) -> list[str]:
         if (is_within(path, mounts) or not is_within(path, _REPLACED)) and _is_socket(path)
     )
     hidden = {*confinement.hidden, *sockets}
+    # A mount point cannot be renamed, even when it is covered, as these will be. Uncovered, they
+    # would make moving a file out of such a folder fail as if it crossed file systems.
+    if not mounts.keys() >= set(confinement.pinned):
+        for path in confinement.pinned:
+            words += ["--ro-bind", path, path]
     covered: list[str] = []
     for path in sorted({*mounts, *hidden}):  # a folder before what is in it
         if path not in hidden:
@@ -38,18 +47,14 @@ def options(confinement: Confinement) -> list[str]:
             words += ["--perms", "0555", "--tmpfs", path]
             covered.append(path)
         elif not is_within(path, covered) or is_within(path, confinement.writable):
-            words += [
-                "--ro-bind",
-                os.devnull,
-                path,
-            ]  # without device rights, so it cannot be opened
+            words += ["--ro-bind", os.devnull, path]  # without device rights, it cannot be opened
     return words
 
 
 def identities(words: list[str], confinement: Confinement) -> tuple[object, ...]:
     """Replacing a file takes the mount off it, so a view holds only while this stays the same."""
     changing = {"/", "/proc", "/dev", "/tmp", *_EMPTIED, str(confinement.temporary)}
-    changing.update(confinement.visible, confinement.writable)
+    changing.update(confinement.visible, confinement.writable, confinement.pinned)
     found: list[object] = [*words]
     for path in {word: None for word in words if word.startswith("/")}:
         with contextlib.suppress(OSError):

@@ -16,6 +16,8 @@ _MAX_CONNECTIONS = 512
 _HEAD_SECONDS = _CONNECT_SECONDS = 30
 _REQUEST_LINE = re.compile(r"([A-Z]+) (\S+) (HTTP/1\.[01])")
 _NOT_FORWARDED = re.compile(r"(proxy-[\w-]*|connection|keep-alive|host)\s*:", re.IGNORECASE)
+_CLOSE = "Connection: close"
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Admit = Callable[[str], Awaitable[str | None]]  # a host's name, to the reason for refusing it
@@ -65,44 +67,55 @@ class Proxy:
                     await _splice(client, await asyncio.open_connection(relay_to, port))
             except _Refusal as refusal:
                 status, reason = refusal.args
-                head = f"HTTP/1.1 {status}\r\nConnection: close\r\n\r\n"
+                head = f"HTTP/1.1 {status}\r\n{_CLOSE}\r\n\r\n"
                 client[1].write(f"{head}a3s sandbox: {reason}\n".encode())
 
     async def _proxy(self, client: Stream) -> None:
-        head = await asyncio.wait_for(client[0].readuntil(b"\r\n\r\n"), _HEAD_SECONDS)
+        head = await _read_head(client[0])
         first, *headers = re.split(r"\r\n|[\r\n]", head.decode("latin-1").rstrip("\r\n"))
         request = _REQUEST_LINE.fullmatch(first)
         tunnel = request is not None and request[1] == "CONNECT"
         url = urlsplit("//" * tunnel + (request[2] if request else ""))
-        host, port = url.hostname or "", url.port or (443 if tunnel else 80)
+        host, port = (url.hostname or "").rstrip("."), url.port or (443 if tunnel else 80)
         if not request or not re.fullmatch(r"[a-z0-9_.:-]{1,253}", host) or "" in headers:
             raise _Refusal("400 Bad Request", "this is not a request for a proxy")
         if reason := await self._admit(host_name(host, port)):
             raise _Refusal("403 Forbidden", reason)
         upstream = _upstream("https" if tunnel else "http", host, port)
-        remote = await _connect(upstream, host, port)
-        authority = url.netloc.rpartition("@")[2]
-        if tunnel and not upstream:
-            client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            await _splice(client, remote)
-            return
-        path = (url.path or "/") + "?" * bool(url.query) + url.query
-        target = authority if tunnel else f"http://{authority}{path}" if upstream else path
-        lines = [f"{request[1]} {target} {request[3]}", f"Host: {authority}"]
-        lines += [line for line in headers if not tunnel and not _NOT_FORWARDED.match(line)]
-        if upstream and upstream.username:
-            login = unquote(f"{upstream.username}:{upstream.password or ''}")
-            lines.append(f"Proxy-Authorization: Basic {b64encode(login.encode()).decode()}")
-        lines += ["Connection: close"] * (not tunnel)
-        remote[1].write("\r\n".join([*lines, "", ""]).encode("latin-1"))
-        if upstream and tunnel:
-            answer = await asyncio.wait_for(remote[0].readuntil(b"\r\n\r\n"), _CONNECT_SECONDS)
-            client[1].write(answer)
-            if not re.match(rb"\S+ 2", answer):
-                remote[1].close()
-                return
         # A second request on this connection could name any host to the user's own proxy.
-        await _splice(client, remote, _body_size(headers) if upstream and not tunnel else None)
+        most_sent = _body_size(headers) if upstream and not tunnel else None
+        remote = await _connect(upstream, host, port)
+        with contextlib.closing(remote[1]):
+            if upstream or not tunnel:
+                remote[1].write(_forwarded_head(request, url, headers, upstream))
+            if tunnel:
+                answer = await _read_head(remote[0]) if upstream else _ESTABLISHED
+                client[1].write(answer)
+                if not re.match(rb"\S+ 2", answer):
+                    return
+            await _splice(client, remote, most_sent)
+
+
+async def _read_head(source: asyncio.StreamReader) -> bytes:
+    return await asyncio.wait_for(source.readuntil(b"\r\n\r\n"), _HEAD_SECONDS)
+
+
+def _forwarded_head(
+    request: re.Match[str], url: SplitResult, headers: list[str], upstream: SplitResult | None
+) -> bytes:
+    method, _, version = request.groups()
+    authority = url.netloc.rpartition("@")[2]
+    if method == "CONNECT":
+        target, headers = authority, []
+    else:
+        origin = f"http://{authority}" if upstream else ""
+        target = origin + (url.path or "/") + "?" * bool(url.query) + url.query
+        headers = [*(line for line in headers if not _NOT_FORWARDED.match(line)), _CLOSE]
+    if upstream and upstream.username:
+        login = unquote(f"{upstream.username}:{upstream.password or ''}")
+        headers.append(f"Proxy-Authorization: Basic {b64encode(login.encode()).decode()}")
+    lines = [f"{method} {target} {version}", f"Host: {authority}", *headers, "", ""]
+    return "\r\n".join(lines).encode("latin-1")
 
 
 def _upstream(scheme: str, host: str, port: int) -> SplitResult | None:
@@ -113,6 +126,8 @@ def _upstream(scheme: str, host: str, port: int) -> SplitResult | None:
 
 
 async def _connect(upstream: SplitResult | None, host: str, port: int) -> Stream:
+    if upstream and upstream.scheme not in ("http", "https"):
+        raise _Refusal("502 Bad Gateway", f"only an HTTP proxy can be used, not {upstream.scheme}")
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
             if upstream:
@@ -125,7 +140,8 @@ async def _connect(upstream: SplitResult | None, host: str, port: int) -> Stream
                     return await asyncio.wait_for(asyncio.open_connection(address, port), 5)
             return await asyncio.open_connection(last, port)
     except OSError as error:
-        raise _Refusal("502 Bad Gateway", f"cannot reach {host}: {error or 'timed out'}") from None
+        why = str(error) or "timed out"
+        raise _Refusal("502 Bad Gateway", f"cannot reach {host}: {why}") from None
 
 
 async def _addresses(host: str, port: int) -> list[str]:
@@ -139,6 +155,8 @@ async def _addresses(host: str, port: int) -> list[str]:
 
 
 def _body_size(headers: list[str]) -> int:
+    if any(line.lower().startswith("transfer-encoding") for line in headers):
+        raise _Refusal("411 Length Required", "send a Content-Length, or use https")
     sizes = (re.fullmatch(r"content-length:\s*(\d+)\s*", line, re.IGNORECASE) for line in headers)
     return min((int(size[1]) for size in sizes if size), default=0)
 
@@ -156,7 +174,9 @@ async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter, left: 
     try:
         while data := await source.read(1 << 16):
             sink.write(data[:left])
-            left = left and max(0, left - len(data))
+            if left is not None and (left := left - len(data)) < 0:
+                sink.close()  # the client tries its next request again on a new connection
+                return
             await sink.drain()
         if sink.can_write_eof():
             sink.write_eof()

@@ -11,9 +11,11 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from agent_server.policy.gate import Gate
+from agent_server.workspace.processes import path_outside
 from agent_server.workspace.sandbox.backend import Backend
-from agent_server.workspace.sandbox.layout import Layout, must_stay_absent
+from agent_server.workspace.sandbox.layout import Layout
 from agent_server.workspace.sandbox.proxy import Admit, Proxy
+from agent_server.workspace.sandbox.unmountable import Expected, put_back
 
 _MAX_RELAYS = 256
 _DIRECT = b"localhost,127.0.0.1,::1,0.0.0.0"
@@ -24,7 +26,7 @@ _DROPPED = (b"SSH_AUTH_SOCK", b"DBUS_SESSION_BUS_ADDRESS", b"DISPLAY", b"XDG_RUN
 class Launch(NamedTuple):
     prefix: list[str]
     env: Mapping[bytes, bytes]
-    absent: list[str]  # settings that the command must not create
+    expected: Expected  # to be checked when the command ends
 
 
 class Sandbox:
@@ -35,37 +37,37 @@ class Sandbox:
         self._proxy_port = 0
         self._relays: set[int] = set()
         self._layout: Layout | None = None
-        self._absent_in_git: list[str] = []
+        self._absent_in_git: Expected = {}
         self._lock = anyio.Lock()
 
-    async def start(self) -> None:
+    async def start(self, gate: Gate) -> None:
         """Raises NoSandbox."""
         async with self._lock:
-            await self._backend.start()
+            await self._backend.start(path_outside(gate.paths.roots, os.environb))
             self._proxy_port = self._proxy_port or await self._proxy.serve(
                 await self._backend.listen(0)
             )
 
     async def prepare(self, gate: Gate, env: Mapping[bytes, bytes], runs_git: bool) -> Launch:
-        await self.start()
+        await self.start(gate)
         async with self._lock:
             self._temporary.mkdir(0o700, exist_ok=True)
-            set_aside(self._absent_in_git)  # a background job may have made them since
+            put_back(self._absent_in_git)  # a background job may have made them since
             if self._layout is None or self._layout.paths is not gate.paths:
                 self._layout = await anyio.to_thread.run_sync(Layout, gate, env)
             await self._relay_host_ports()
-            confinement = self._layout.confinement(gate, runs_git)
+            confinement, expected = self._layout.confinement(gate, runs_git)
             prefix = await self._backend.wrap(
                 confinement, lambda port: gate.judge_host(f"localhost:{port}").action == "allow"
             )
-        absent = must_stay_absent(confinement, gate.paths.roots)
-        self._absent_in_git = [path for path in absent if path.endswith("/commondir")]
-        return Launch(prefix, self._environment(env), absent)
+        # Only worktrees have this file, so a new one elsewhere is never the user's doing.
+        self._absent_in_git = {path: None for path in expected if path.endswith(".git/commondir")}
+        return Launch(prefix, self._environment(env), expected)
 
     async def close(self) -> None:
         self._proxy.close()
         await anyio.to_thread.run_sync(self._backend.close)
-        set_aside(self._absent_in_git)
+        put_back(self._absent_in_git)
         await anyio.to_thread.run_sync(shutil.rmtree, self._temporary, True)
 
     async def _relay_host_ports(self) -> None:
@@ -87,14 +89,6 @@ class Sandbox:
         kept = {k: v for k, v in env.items() if k not in _DROPPED and k.lower() not in replaced}
         ours = {b"TMPDIR": os.fsencode(self._temporary), b"NODE_USE_ENV_PROXY": b"1"}
         return kept | ours | proxies | {name.upper(): value for name, value in proxies.items()}
-
-
-def set_aside(paths: list[str]) -> list[str]:
-    """Rename those of these settings that have appeared, so that nothing obeys them."""
-    appeared = [*filter(os.path.lexists, paths)]
-    for path in appeared:
-        os.rename(path, f"{path}.blocked-{os.urandom(3).hex()}")
-    return appeared
 
 
 def _backend() -> Backend:

@@ -1,0 +1,51 @@
+"""Git's own folders, and what in them can make git run a program."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from agent_server.policy.paths import is_within
+
+_SETTINGS = ("config", "config.worktree", "commondir", "hooks")
+
+
+def git_folders(dot_git: str) -> list[str]:
+    """A worktree's or submodule's `.git` is a file, which is believed only if it is vouched for."""
+    if not os.path.isfile(dot_git):
+        return [dot_git] * (os.path.isdir(dot_git) and not os.path.islink(dot_git))
+    with contextlib.suppress(OSError, ValueError):
+        own = _pointer(dot_git)
+        parent, is_module, _ = own.partition("/.git/modules/")
+        if is_module and is_within(dot_git, [parent]):
+            return [own]
+        common, is_worktree, name = own.rpartition("/worktrees/")
+        plausible = is_worktree and "/" not in name and _is_git_folder(common)
+        if plausible and _pointer(f"{own}/gitdir") == dot_git:
+            return [common]
+    return []
+
+
+def git_settings(folder: str) -> Iterator[str]:
+    """Whether they exist or not, and those of its worktrees and submodules too."""
+    if os.path.isdir(f"{folder}/objects"):
+        with contextlib.suppress(OSError):
+            os.mkdir(f"{folder}/hooks")  # so that it can be made read-only
+    yield from (f"{folder}/{name}" for name in _SETTINGS)
+    for kind in ("worktrees", "modules"):
+        for inner, below, _ in os.walk(f"{folder}/{kind}"):
+            if _is_git_folder(inner):
+                below.clear()
+                yield from git_settings(inner)
+
+
+def _is_git_folder(path: str) -> bool:
+    has_objects = os.path.isdir(f"{path}/objects") or os.path.isfile(f"{path}/commondir")
+    return has_objects and os.path.isfile(f"{path}/HEAD")
+
+
+def _pointer(file: str) -> str:
+    if not os.path.isfile(file):
+        raise FileNotFoundError(file)  # reading a pipe would never end
+    named = Path(file).read_text(errors="replace").removeprefix("gitdir:").strip()
+    return os.path.realpath(os.path.join(os.path.dirname(file), named))
