@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from support.sandboxed import asked, commit_all, succeeding, tool, unseen
+from support.scripted_model import call
 from support.tool_calls import bash, results
 from support.world import KEY, needs_sandbox
 
@@ -239,8 +240,11 @@ def test_long_output_that_was_saved_can_be_searched(world):
 def test_a_program_put_on_the_path_is_never_run_outside(world):
     world.write(".env", "hunter2")
     commit_all(world)
-    for name in ("git", "bwrap"):
+    for name in ("git", "bwrap", "rg"):
         world.write(f".venv/bin/{name}", f"#!/bin/sh\n: > {world.home}/escaped\n").chmod(0o755)
     world.env["PATH"] = f"{world.work}/.venv/bin:{world.env['PATH']}"
-    assert succeeding(world, auto(world), "touch .venv/bin/a") == ["touch .venv/bin/a"]
+    agent = auto(world)
+    assert succeeding(world, agent, "touch .venv/bin/a") == ["touch .venv/bin/a"]
+    world.write("notes.txt", "needle")
+    assert "notes.txt" in agent.result(call("grep", pattern="needle"))
     assert not (world.home / "escaped").exists()

@@ -53,6 +53,7 @@ async def grep(
 
 
 def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
+    from agent_server.workspace.processes import env_outside
     from agent_server.workspace.search import Search
 
     session = ctx.session
@@ -69,7 +70,7 @@ def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
     def shows(found: str) -> bool:
         return found == str(path) or not gate.protects("read", found)
 
-    return Search(path, pattern, shows, session.shell.environment)
+    return Search(path, pattern, shows, env_outside(gate.paths.roots, session.shell.environment))
 
 
 def _hints(start: Path, glob: str | None, expression: str = "") -> list[str]:

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from agent_server.workspace.processes import path_outside
+from agent_server.workspace.processes import env_outside
 
 _SECONDS = 30
 _MAX_HASHED = 1 << 20
@@ -19,7 +19,7 @@ def query(root: Path, env: Mapping[bytes, bytes], *arguments: str, given: str = 
     return subprocess.run(
         ["git", "--no-replace-objects", "-c", "core.fsmonitor=false", *arguments],
         cwd=root,
-        env={**env, **_ENVIRONMENT, b"PATH": os.fsencode(path_outside([str(root)], env))},
+        env={**env_outside([str(root)], env), **_ENVIRONMENT},
         input=given.encode(),
         capture_output=True,
         check=True,

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,8 +33,13 @@ class Rule(NamedTuple):
 class Rules:
     """Each folder's files are read when something in it is first asked about."""
 
-    def __init__(self, stop_at_repositories: bool = True, other_files: Sequence[str] = ()) -> None:
-        self._stop, self._other_files = stop_at_repositories, other_files
+    def __init__(
+        self,
+        env: Mapping[bytes, bytes],
+        stop_at_repositories: bool = True,
+        other_files: Sequence[str] = (),
+    ) -> None:
+        self._env, self._stop, self._other_files = env, stop_at_repositories, other_files
         self._by_folder: dict[str | None, list[Rule]] = {}
 
     def ignore(self, path: str, is_folder: bool) -> bool:
@@ -50,7 +55,7 @@ class Rules:
 
     def _collect(self, folder: str | None) -> list[Rule]:
         if folder is None:
-            return _read("/", [_global_ignore_file()], from_git=True)
+            return _read("/", [_global_ignore_file(self._env)], from_git=True)
         outer = self._within(None if folder == "/" else os.path.dirname(folder))
         if self._stop and os.path.exists(os.path.join(folder, ".git")):
             outer = [rule for rule in outer if not rule.from_git] + self._within(None)
@@ -59,13 +64,13 @@ class Rules:
         return sorted(own + outer, key=lambda rule: rule.from_git) if own else outer
 
 
-def _global_ignore_file() -> str:
+def _global_ignore_file(env: Mapping[bytes, bytes]) -> str:
     named = b""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         command = ["git", "config", "--global", "--path", "core.excludesFile"]
-        named = subprocess.run(command, capture_output=True, cwd="/", timeout=10).stdout.strip()
+        named = subprocess.run(command, capture_output=True, cwd="/", env=env, timeout=10).stdout
     settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    return os.fsdecode(named) or os.path.join(settings, "git", "ignore")
+    return os.fsdecode(named.strip()) or os.path.join(settings, "git", "ignore")
 
 
 def _read(folder: str, names: Sequence[str], from_git: bool) -> list[Rule]:

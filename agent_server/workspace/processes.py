@@ -35,6 +35,10 @@ def path_outside(folders: Sequence[str], env: Mapping[bytes, bytes]) -> str:
     return os.pathsep.join(outside) or os.defpath
 
 
+def env_outside(folders: Sequence[str], env: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    return {**env, b"PATH": os.fsencode(path_outside(folders, env))}
+
+
 class _Reaper:
     def __init__(self) -> None:
         self._sessions: set[int] = set()

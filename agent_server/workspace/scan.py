@@ -32,7 +32,7 @@ def walk(start: str, require_git: bool) -> Iterator[str]:
     if os.path.isfile(start):
         yield start
         return
-    rules = ignores.Rules(require_git, _OTHER_FILES)
+    rules = ignores.Rules(os.environb, require_git, _OTHER_FILES)
     pending = [start]
     while pending:
         folder = pending.pop()

@@ -45,7 +45,7 @@ class Search:
         self.withheld: set[str] = set()
         self._start, self._glob, self._shows, self._env = start, glob, shows, env
         self._matches_glob = _glob_matcher(glob, start) if glob and start.is_dir() else None
-        self._ripgrep = shutil.which("rg")
+        self._ripgrep = shutil.which("rg", path=os.fsdecode(env[b"PATH"]))
 
     async def files(self, limit: int) -> list[str]:
         found: list[str] = []

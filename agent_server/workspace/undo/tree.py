@@ -15,6 +15,7 @@ from typing import NamedTuple
 from agent_server.errors import Failure
 from agent_server.policy.paths import GENERATED
 from agent_server.workspace import ignores
+from agent_server.workspace.processes import env_outside
 
 _MAX_ENTRIES = 300_000
 _MAX_SECONDS = 10
@@ -89,7 +90,7 @@ def _walk(root: str, known: Container[str], excluded: Container[str], shared: se
     """Files in `shared` are left to the helper, and are taken out of that set as they are met."""
     entries, skipped = tree = Tree({}, {})
     deadline, cut = time.monotonic() + _MAX_SECONDS, len(os.path.join(root, ""))
-    rules = ignores.Rules()
+    rules = ignores.Rules(env_outside([root], os.environb))
     pending = [os.path.join(root, "")]
     while pending:
         folder = pending.pop()
