@@ -227,7 +227,7 @@ def test_the_model_returns_to_a_snapshot_through_the_gate(world, a, agent):
     assert agent.result(restore).startswith("Denied")
     assert contents(world.work) == changed
     agent.client.permission = "allow"
-    assert agent.result(restore) == "restore  a\ndelete   b\ndelete   c"
+    assert agent.result(restore).splitlines()[:-1] == ["restore  a", "delete   b", "delete   c"]
     assert (a.read_text(), sorted(os.listdir(world.work))) == ("two\n", ["a", "mine"])
     said(agent, "undo")
     assert contents(world.work) == changed

@@ -147,7 +147,9 @@ def test_ignored_files_are_never_deleted_and_are_said_to_be_uncovered(world):
 
     agent.do(bash("mv old.log old.txt; mv build dist; rm a"))
     report = said(agent, "undo")
-    assert report[1] == "restore  a" and "dist" in report[2] and "old.txt" in report[3]
+    assert report[1] == "restore  a"
+    named = [line.split()[2].removeprefix(f"{world.work}/") for line in report[2:-1]]
+    assert named == ["build", "old.log", "dist/out", "old.txt"]
     assert {(world.work / name).read_text() for name in ("old.txt", "dist/out")} == {"only copy"}
     for command in ("echo a >> .gitignore; echo b > a", "rm .gitignore"):
         assert_reversible(world, agent, bash(command))

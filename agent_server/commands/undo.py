@@ -11,11 +11,7 @@ from agent_server.facts.types import Fact, FileDelta, Redo, Reminder, Undo, User
 from agent_server.session import undoing
 from agent_server.session.approvals import confirm
 from agent_server.session.session import Session
-
-_NEVER_COVERED = (
-    "what commands did to ignored files, to git's commits and index, outside the workspace, "
-    "or in the background"
-)
+from agent_server.workspace.undo import caveats
 
 
 @command("undo")
@@ -26,7 +22,7 @@ async def undo(ctx: CommandContext, turn: int | None = None) -> views.Document:
     if turn is None and not changing:
         commands_ran = any(each.ran_commands for each in history.turns)
         return views.text(
-            "There is nothing to undo." + f" Not covered: {_NEVER_COVERED}." * commands_ran
+            "There is nothing to undo." + f" Not covered: {caveats.NEVER_COVERED}." * commands_ran
         )
     chosen = changing[-1] if turn is None else _numbered(history.turns, turn)
     if chosen.uncovered and not chosen.deltas:
@@ -84,11 +80,13 @@ async def _take_back(
     turns: list[TurnChanges],
     rewind_to: TurnChanges | None,
 ) -> views.Document:
-    uncovered = [item for turn in turns for item in turn.uncovered]
-    uncovered += [_NEVER_COVERED] * any(turn.ran_commands for turn in turns)
-    notes = [f"Not covered: {item}." for item in dict.fromkeys(uncovered)]
+    from agent_server.workspace.undo.reversal import is_loss
+
+    later = history.turns[turns[-1].number :] if turns else []
+    notes = [*caveats.of_passed_over(later), *caveats.of_turns(turns)]
     notes += [f"Your message was: {rewind_to.prompt}"] if rewind_to else []
     deltas = [delta for turn in turns for delta in history.in_force(turn)]
+    deltas += [delta for turn in later for delta in turn.deltas if is_loss(delta)]
     ids = [turn.id for turn in turns]
 
     def fact(done: list[FileDelta]) -> Undo:
@@ -105,7 +103,9 @@ async def _reverse(
     fact: Callable[[list[FileDelta]], Fact],
 ) -> views.Document:
     shown = await undoing.work_out(session, changes)
-    listing = "\n".join([*undoing.describe(session, shown), *notes])
+    listing = "\n".join(
+        [*undoing.describe(session, shown), *caveats.of_spared(shown.spared), *notes]
+    )
     if shown.deltas and not await confirm(session, title, str(views.Fence(listing))):
         return views.text("Nothing was changed.")
     _require_idle(session)
@@ -113,6 +113,7 @@ async def _reverse(
     lines = await undoing.carry_out(session, reversal, fact)
     if reversal.deltas:
         session.record(Reminder("\n".join(["The user has changed these files back:", *lines])))
+    notes = [*caveats.of_spared(reversal.spared), *notes]
     return views.text("\n".join([f"{title}:", *(lines or ["No file was changed."]), *notes]))
 
 

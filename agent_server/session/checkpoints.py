@@ -19,6 +19,7 @@ from agent_server.facts.log import LogUnwritable
 from agent_server.facts.types import FileDelta, FilesChanged, Version, Watching
 from agent_server.workspace import text
 from agent_server.workspace.files import Proposal
+from agent_server.workspace.undo import caveats
 
 if TYPE_CHECKING:
     from agent_server.session.session import Session
@@ -31,7 +32,6 @@ T = TypeVar("T")
 # is reused only for a few times as long as it took, which in a small tree means hardly ever.
 _FRESH_FACTOR = 4
 _MAX_FRESH_SECONDS = 1.0
-_MOST_NAMED = 20
 
 
 class Checkpoints:
@@ -162,17 +162,16 @@ class Checkpoints:
 
     async def _collect(self, started: int, ended: int) -> None:
         deltas: list[FileDelta] = []
-        lost: list[str] = []
+        left_out: dict[str, str] = {}
 
         def collect(root: str) -> None:
             changes = partial(self._watchers[root].changes, started=started, ended=ended)
-            found, not_kept = self._using_vault(changes)
+            found, reasons = self._using_vault(changes)
             deltas.extend(found)
-            lost.extend(not_kept)
+            left_out.update(reasons)
 
         await self._for_each(list(self._watchers), collect)
-        uncovered = [f"{path} (no copy could be kept)" for path in lost[:_MOST_NAMED]]
-        uncovered += [f"{len(lost) - _MOST_NAMED:,} more such files"] * (len(lost) > _MOST_NAMED)
+        uncovered = caveats.named(left_out)
         unwatched = self._too_large | self._failed
         uncovered += [f"what commands did in {root} ({why})" for root, why in unwatched.items()]
         self._record(deltas, uncovered, by_command=True)

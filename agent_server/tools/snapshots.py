@@ -1,16 +1,18 @@
 """Points that the model can return the files to."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 from agent_server.errors import ToolError
-from agent_server.facts.changes import ChangeHistory
-from agent_server.facts.types import CallAllowed, FilesChanged, Mark
+from agent_server.facts.changes import ChangeHistory, TurnChanges
+from agent_server.facts.types import CallAllowed, Fact, FilesChanged, Mark, UserMessage
 from agent_server.masking import mask
 from agent_server.policy.effects import Effects
 from agent_server.session import undoing
 from agent_server.session.approvals import authorize
 from agent_server.session.tool import Result, ToolContext, in_order, tool
+from agent_server.workspace.undo import caveats
 
 
 @tool("other", "Snapshot: {action} {name}", in_order)
@@ -43,4 +45,17 @@ async def snapshot(
     if reversal != planned:
         raise ToolError("Files changed while this waited for approval, so nothing was restored.")
     lines = await undoing.carry_out(session, reversal, FilesChanged)
-    return Result("\n".join(lines) or "Nothing has changed since.")
+    notes = caveats.of_spared(reversal.spared)
+    notes += caveats.of_turns(_turns_since(name, session.root.log))
+    nothing = "No file was changed." if notes else "Nothing has changed since."
+    return Result("\n".join([*(lines or [nothing]), *notes]))
+
+
+def _turns_since(mark: str, log: Iterable[Fact]) -> list[TurnChanges]:
+    """Of the turn that set the mark, only what came after it."""
+    facts: list[Fact] = []
+    for fact in log:
+        if isinstance(fact, Mark) and fact.name == mark:
+            facts = [each for each in facts if isinstance(each, UserMessage)]
+        facts.append(fact)
+    return ChangeHistory(facts).turns

@@ -1,21 +1,25 @@
 """Which files git already holds byte for byte, so that we need not copy them."""
 
+import contextlib
 import hashlib
 import os
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from agent_server.workspace import git
+from agent_server.workspace.processes import env_outside
+from agent_server.workspace.undo.spare_objects import SpareObjects
 from agent_server.workspace.undo.tree import Status
 
 _BATCH_BYTES = 32 << 20
 
 
 def is_object(data: bytes, object_id: str) -> bool:
-    algorithm = "sha1" if len(object_id) == 40 else "sha256"
-    return hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest() == object_id
+    blob = b"blob %d\0" % len(data) + data
+    return hashlib.new(_algorithm(object_id), blob).hexdigest() == object_id
 
 
 class GitObjects:
@@ -25,7 +29,7 @@ class GitObjects:
         self._root, self._env = root, env
         with_git = (root / ".git").exists()
         self._settings = self._names("config", "--list") if with_git else []
-        checker = ThreadPoolExecutor(2)  # these run while the caller walks the tree
+        checker = ThreadPoolExecutor(3)  # these run while the caller walks the tree
         self._changed = checker.submit(self._compare) if with_git else None
         # Each is a tag, the mode, the id, the stage, a tab and the path.
         lines = self._names("ls-files", "--stage", "-v") if with_git else []
@@ -34,10 +38,14 @@ class GitObjects:
         # Git does not look at those with another tag, or they are in conflict; 16 is a submodule.
         self._doubtful = {line[tab + 1 :] for line in lines if line[0] != "H" or line[2:4] == "16"}
         self._sizes = checker.submit(self._converted_sizes)
+        # No other ids are ever relied on, so this is needed only once.
+        self._spare = SpareObjects()
+        self._holding = checker.submit(self._hold)
         checker.shutdown(wait=False)
 
     def exact_ids(self, entries: Mapping[str, Status]) -> dict[str, str]:
         """Of these files, those that are surely the same as their objects."""
+        self._holding.result()
         try:
             doubtful = self._doubtful | (self._changed.result() if self._changed else set())
             sizes = self._sizes.result()
@@ -49,29 +57,31 @@ class GitObjects:
             exact.pop(path, None)
         return exact
 
-    def read(self, wanted: Sequence[tuple[str, int]]) -> Iterator[tuple[str, bytes]]:
+    def read(self, wanted: Mapping[str, int]) -> Iterator[tuple[str, bytes]]:
         """Objects by id and expected size. One that is gone or differs is left out."""
-        batch: dict[str, int] = {}
-        size = 0
-        for count, (object_id, expected) in enumerate(wanted, 1):
-            batch[object_id] = expected
-            if (size := size + expected) > _BATCH_BYTES or count == len(wanted):
-                yield from self._read_batch(batch)
-                batch, size = {}, 0
+        missing: dict[str, int] = {}
+        for object_id, size in wanted.items():
+            if (loose := self._spare.loose(object_id, size)) is None:
+                missing[object_id] = size
+            else:
+                yield object_id, loose
+        for object_id, data in _read(self._run, dict(missing)):
+            del missing[object_id]
+            yield object_id, data
+        if missing:
+            env, algorithm = env_outside([str(self._root)], self._env), _algorithm(min(missing))
+            with contextlib.suppress(OSError), self._spare.repository(algorithm) as spare:
+                yield from _read(partial(git.query, spare, env, "--git-dir=."), missing)
 
-    def _read_batch(self, batch: Mapping[str, int]) -> Iterator[tuple[str, bytes]]:
-        try:
-            output = self._run("cat-file", "--batch", "--buffer", given="\n".join(batch))
-        except (OSError, subprocess.SubprocessError):
-            return
-        at = 0
-        for object_id, expected in batch.items():
-            end = output.index(b"\n", at) + 1
-            size, at = output[at:end].split()[-1], end
-            if size.isdigit():
-                at = end + int(size) + 1
-                if int(size) == expected:
-                    yield object_id, output[end : at - 1]
+    def close(self) -> None:
+        self._holding.exception()  # waits for it
+        self._spare.close()
+
+    def _hold(self) -> None:
+        if self.ids:
+            with contextlib.suppress(OSError, subprocess.SubprocessError):
+                objects = os.fsdecode(self._run("rev-parse", "--git-path", "objects")[:-1])
+                self._spare.hold(self._root / objects, set(self.ids.values()))
 
     def _compare(self) -> set[str]:
         """The files that may differ from their objects, by their times or through a filter."""
@@ -114,3 +124,32 @@ class GitObjects:
 
     def _run(self, *arguments: str, given: str = "") -> bytes:
         return git.query(self._root, self._env, *arguments, given=given)
+
+
+def _algorithm(object_id: str) -> str:
+    return "sha1" if len(object_id) == 40 else "sha256"
+
+
+def _read(run: Callable[..., bytes], wanted: Mapping[str, int]) -> Iterator[tuple[str, bytes]]:
+    batch: dict[str, int] = {}
+    size = 0
+    for count, (object_id, expected) in enumerate(wanted.items(), 1):
+        batch[object_id] = expected
+        if (size := size + expected) > _BATCH_BYTES or count == len(wanted):
+            yield from _read_batch(run, batch)
+            batch, size = {}, 0
+
+
+def _read_batch(run: Callable[..., bytes], batch: Mapping[str, int]) -> Iterator[tuple[str, bytes]]:
+    try:
+        output = run("cat-file", "--batch", "--buffer", given="\n".join(batch))
+    except (OSError, subprocess.SubprocessError):
+        return
+    at = 0
+    for object_id, expected in batch.items():
+        end = output.index(b"\n", at) + 1
+        size, at = output[at:end].split()[-1], end
+        if size.isdigit():
+            at = end + int(size) + 1
+            if int(size) == expected:
+                yield object_id, output[end : at - 1]

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from agent_server.errors import Failure
 from agent_server.facts.types import FileDelta, Version
 from agent_server.workspace.undo import versions
-from agent_server.workspace.undo.vault import Vault
+from agent_server.workspace.undo.vault import Vault, key_of
 
 
 class Reversal(NamedTuple):
     deltas: list[FileDelta]  # from what is there now to what was
     conflicts: list[str]
+    spared: Sequence[str] = ()  # new files that stay, since they may hold what was lost later
 
 
 def work_out(changes: Sequence[FileDelta], vault: Vault) -> Reversal:
@@ -21,8 +22,15 @@ def work_out(changes: Sequence[FileDelta], vault: Vault) -> Reversal:
     now: dict[str, Version | None] = {}
     target: dict[str, Version | None] = {}
     conflicts: set[str] = set()
+    made_before_loss: set[str] = set()
+    before_loss = False
     for change in reversed(changes):
         path, before, after = change["path"], change["before"], change["after"]
+        if is_loss(change):
+            before_loss = True
+            continue
+        if before_loss and not before:
+            made_before_loss.add(path)
         if path not in now:
             now[path] = target[path] = None if _behind_link(path) else versions.current(path)
         if path in conflicts or not _is_untouched(target[path], before, after):
@@ -31,6 +39,8 @@ def work_out(changes: Sequence[FileDelta], vault: Vault) -> Reversal:
             target[path] = {**before, "mode": state["mode"]}  # a later chmod stays
         else:
             target[path] = before
+    spared = sorted(p for p in made_before_loss if not target[p] and _has_content(now[p]))
+    target.update((path, now[path]) for path in spared)
     for path in sorted(now):  # a folder before what is in it
         if target[path] and target[path] != now[path] and _has_no_place(path, target):
             target[path] = now[path]
@@ -48,7 +58,7 @@ def work_out(changes: Sequence[FileDelta], vault: Vault) -> Reversal:
     ]
     for delta in deltas:
         _keep_both_sides(delta, vault)
-    return Reversal(deltas, sorted(conflicts))
+    return Reversal(deltas, sorted(conflicts), spared)
 
 
 def carry_out(deltas: Sequence[FileDelta], vault: Vault) -> list[str]:
@@ -65,6 +75,16 @@ def carry_out(deltas: Sequence[FileDelta], vault: Vault) -> list[str]:
         except (OSError, Failure) as error:
             problems.append(f"{path}: {getattr(error, 'strerror', error)}")
     return problems
+
+
+def is_loss(change: FileDelta) -> bool:
+    """Whether a file was removed of which there is no copy."""
+    before = change["before"]
+    return before is not None and before["key"] == versions.UNKNOWN and not change["after"]
+
+
+def _has_content(version: Version | None) -> bool:
+    return version is not None and version["key"] != key_of(b"")
 
 
 def _is_untouched(state: Version | None, before: Version | None, after: Version | None) -> bool:

@@ -17,6 +17,7 @@ from agent_server.policy.paths import GENERATED
 from agent_server.workspace import ignores
 from agent_server.workspace.processes import env_outside
 
+CLOCK_TICK = 20_000_000  # ns; file times are coarser than the clock
 _MAX_ENTRIES = 300_000
 _MAX_SECONDS = 10
 _WORTH_A_HELPER = 8000
@@ -45,7 +46,8 @@ class TooLarge(Failure):
 
 class Tree(NamedTuple):
     entries: dict[str, Status]  # by path from the root
-    skipped: dict[str, int]  # ignored or unreadable, with their inodes
+    skipped: set[str]  # ignored or unreadable
+    ignored_folders: list[str]
 
 
 def look(root: str, known: Collection[str], excluded: Container[str]) -> Tree:
@@ -60,7 +62,7 @@ def look(root: str, known: Collection[str], excluded: Container[str]) -> Tree:
             if status:
                 tree.entries[name] = status
             else:
-                tree.skipped[name] = 0
+                tree.skipped.add(name)
     return tree
 
 
@@ -88,7 +90,7 @@ def _helper(root: str, names: list[str]) -> Iterator[Callable[[], list[Status | 
 
 def _walk(root: str, known: Container[str], excluded: Container[str], shared: set[str]) -> Tree:
     """Files in `shared` are left to the helper, and are taken out of that set as they are met."""
-    entries, skipped = tree = Tree({}, {})
+    entries, skipped, ignored_folders = tree = Tree({}, set(), [])
     deadline, cut = time.monotonic() + _MAX_SECONDS, len(os.path.join(root, ""))
     rules = ignores.Rules(env_outside([root], os.environb))
     pending = [os.path.join(root, "")]
@@ -100,7 +102,7 @@ def _walk(root: str, known: Container[str], excluded: Container[str], shared: se
         try:
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         except OSError:
-            skipped[prefix[:-1]] = 0
+            skipped.add(prefix[:-1])
             continue
         try:
             for entry in os.scandir(descriptor):  # by descriptor, so no stat walks the whole path
@@ -109,12 +111,14 @@ def _walk(root: str, known: Container[str], excluded: Container[str], shared: se
                     shared.remove(name)
                     continue
                 if name not in known and _is_left_out(entry, folder, rules, excluded):
-                    skipped[name] = entry.inode()
+                    skipped.add(name)
+                    if entry.is_dir(follow_symlinks=False):
+                        ignored_folders.append(name)
                     continue
                 try:
                     status = entry.stat(follow_symlinks=False)
                 except OSError:
-                    skipped[name] = 0
+                    skipped.add(name)
                     continue
                 mode = status.st_mode
                 if stat.S_ISREG(mode) or stat.S_ISLNK(mode):

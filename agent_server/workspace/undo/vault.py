@@ -11,6 +11,8 @@ from pathlib import Path
 from agent_server.errors import Failure
 
 MAX_FILE_BYTES = 16 << 20
+MAX_COPIED_BYTES = 100 << 20  # in one scan
+MAX_COPIED_FILES = 50_000
 _MAX_BYTES = 256 << 20
 _MAX_BYTES_OF_ALL = 2 << 30
 _KEPT_SECONDS = 30 * 86_400

@@ -11,6 +11,8 @@ from agent_server.facts.types import Version
 from agent_server.workspace import disk
 from agent_server.workspace.undo.vault import MAX_FILE_BYTES, key_of
 
+UNKNOWN = "unknown"  # the key of a content that was not read
+
 
 def content(path: str, mode: int) -> bytes | None:
     """A link's content is its target. None if it is too large, or cannot be read."""
@@ -30,9 +32,9 @@ def current(path: str) -> Version | None:
         mode = os.lstat(path).st_mode
     except OSError as error:
         absent = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-        return None if absent else {"mode": 0, "key": "unknown"}
+        return None if absent else {"mode": 0, "key": UNKNOWN}
     data = content(path, mode)
-    return {"mode": mode, "key": "unknown" if data is None else key_of(data)}
+    return {"mode": mode, "key": UNKNOWN if data is None else key_of(data)}
 
 
 def same(one: Version | None, other: Version | None) -> bool:

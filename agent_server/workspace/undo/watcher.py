@@ -1,21 +1,27 @@
 """Find what commands change in one folder tree, and keep both sides of each change."""
 
-import contextlib
 import os
+import re
 import stat
 import time
 from collections.abc import Container, Mapping
 from pathlib import Path
 
 from agent_server.facts.types import FileDelta, Version
-from agent_server.workspace.undo import versions
+from agent_server.workspace.undo import caveats, versions
 from agent_server.workspace.undo.git_objects import GitObjects, is_object
-from agent_server.workspace.undo.tree import Status, Tree, look
-from agent_server.workspace.undo.vault import MAX_FILE_BYTES, Vault
+from agent_server.workspace.undo.ignored import Ignored
+from agent_server.workspace.undo.tree import CLOCK_TICK, Status, Tree, look
+from agent_server.workspace.undo.vault import (
+    MAX_COPIED_BYTES,
+    MAX_COPIED_FILES,
+    MAX_FILE_BYTES,
+    Vault,
+)
 
-_MAX_COPIED_BYTES = 100 << 20  # in one scan
-_MAX_COPIED_FILES = 50_000
-_CLOCK_TICK = 20_000_000  # ns; file times are coarser than the clock
+_SET_ASIDE = re.compile(r"\.blocked-[0-9a-f]{6}(?=/|$)")  # as the sandbox renames settings
+_SECOND = 10**9
+_MOST_LOSSES = 100
 
 
 class Watcher:
@@ -27,57 +33,77 @@ class Watcher:
         self._copies = Vault(None)
         self._nothing = self._copies.put(b"")  # a folder's content
         self._recent: set[str] = set()  # so new that a further write may not move their times
+        self._ignored = Ignored(self._root, excluded)
         tracked = self._git.ids
         known, folders = dict(tracked), {name.rpartition("/")[0] for name in tracked}
         while folders:
             known.update(dict.fromkeys(folders, ""))
             folders = {folder.rpartition("/")[0] for folder in folders} - known.keys()
         started = time.time_ns()
-        self._tree = look(self._root, known, excluded)
-        entries = self._tree.entries
-        # For each path, the id of git's object or the key of our copy.
-        self._held = self._git.exact_ids(entries)
-        self._note_recent(started)
-        self._learn(list(entries.keys() - self._held.keys()))
+        try:
+            self._tree = look(self._root, known, excluded)
+            self._ignored.removed(self._tree)
+            entries = self._tree.entries
+            # For each path, the id of git's object or the key of our copy.
+            self._held = self._git.exact_ids(entries)
+            self._note_recent(started)
+            self._learn(list(entries.keys() - self._held.keys()))
+        except BaseException:
+            self.close()
+            raise
 
     def catch_up(self) -> None:
         """Take in changes that are not the agent's."""
         self._learn(self._rescan()[1])
+        self._ignored.removed(self._tree)
 
-    def changes(self, vault: Vault, started: int, ended: int) -> tuple[list[FileDelta], list[str]]:
-        """What a command that ran between these times changed, and the paths that were not kept."""
+    def changes(
+        self, vault: Vault, started: int, ended: int
+    ) -> tuple[list[FileDelta], dict[str, str]]:
+        """What a command that ran between these times changed, and which paths are left out why."""
         old, touched = self._rescan()
         was, now = old.entries, self._tree.entries
         held_before = {name: self._held[name] for name in touched if name in self._held}
         self._learn(touched)
-        moved = self._moved_into_sight(old, touched, started)
+        removed = self._ignored.removed(self._tree)
 
         def is_the_commands_change(name: str) -> bool:
             if name not in now:
                 return name in was and not _below(name, self._tree.skipped)
-            if _below(name, old.skipped) or _below(name, moved):
+            if _below(name, old.skipped):
                 return False
             if name in was and name in held_before and was[name][0] == now[name][0]:
                 differs = held_before[name] != self._held.get(name)
             else:
                 differs = was.get(name) != now[name]
-            return differs and now[name][3] <= ended + _CLOCK_TICK
+            return differs and now[name][3] <= ended + CLOCK_TICK
 
         names = [*filter(is_the_commands_change, touched)]
         before = self._keep({name: was[name] for name in names if name in was}, held_before, vault)
+        unsaved = [name for name in names if name in was and name not in before]
+        gone = [name for name in unsaved if name not in now]
+        emptied = any(name in now and now[name][1] < was[name][1] for name in unsaved)
+        new = {name: now[name] for name in names if name not in was}
+        spared = _not_to_delete(new, was, started, after_loss=bool(removed or gone or emptied))
+        # Clearing out ignored files alone is everyday work, which must not hold up a plain /undo.
+        left_out = dict.fromkeys(unsaved + removed if names else [], caveats.NO_COPY) | spared
+        names = [name for name in names if name not in left_out and not _below(name, spared)]
         after = self._keep({name: now[name] for name in names if name in now}, self._held, vault)
         vault.trim()
         deltas: list[FileDelta] = []
-        lost = sorted(map(self._path, moved))
         for name in names:
-            path = self._path(name)
-            if (name in was) != (name in before) or (name in now) != (name in after):
-                lost.append(path)
-            elif before.get(name) != after.get(name):
-                deltas.append({"path": path, "before": before.get(name), "after": after.get(name)})
-        return deltas, lost
+            sides = before.get(name), after.get(name)
+            if name in now and name not in after:
+                left_out[name] = caveats.NO_COPY
+            elif sides[0] != sides[1]:
+                deltas.append({"path": self._path(name), "before": sides[0], "after": sides[1]})
+        for name in gone[:_MOST_LOSSES]:  # so that what earlier commands made is spared too
+            unknown: Version = {"mode": was[name][0], "key": versions.UNKNOWN}
+            deltas.append({"path": self._path(name), "before": unknown, "after": None})
+        return deltas, {self._path(name): why for name, why in left_out.items()}
 
     def close(self) -> None:
+        self._git.close()
         self._copies.close()
 
     def _path(self, name: str) -> str:
@@ -95,20 +121,8 @@ class Watcher:
         return old, sorted(touched)
 
     def _note_recent(self, scan_started: int) -> None:
-        since = scan_started - _CLOCK_TICK
+        since = scan_started - CLOCK_TICK
         self._recent = {name for name, status in self._tree.entries.items() if status[3] > since}
-
-    def _moved_into_sight(self, old: Tree, touched: list[str], started: int) -> set[str]:
-        """Ignored things under a new name. Undoing their "creation" would delete the only copy."""
-        gone = {inode for name, inode in old.skipped.items() if name not in self._tree.skipped}
-        moved = set()
-        for name in touched if gone else ():
-            if name in self._tree.entries and name not in old.entries and name not in old.skipped:
-                with contextlib.suppress(OSError):
-                    status = os.lstat(self._path(name))
-                    if status.st_ino in gone and status.st_mtime_ns < started:
-                        moved.add(name)
-        return moved
 
     def _learn(self, names: list[str]) -> None:
         """Get hold of these paths' present contents, as far as the limits go."""
@@ -130,17 +144,40 @@ class Watcher:
         """Put these contents into the lasting vault, as far as the limits go."""
         names = [name for name in _within_limits(statuses) if name in held]
         in_git = {held[n]: statuses[n][1] for n in names if held[n] == self._git.ids.get(n)}
-        keys = {id_: vault.put(data) for id_, data in self._git.read(list(in_git.items()))}
+        keys = {id_: vault.put(data) for id_, data in self._git.read(in_git)}
         for copy in {held[name] for name in names} - in_git.keys():
             if (data := self._copies.get(copy)) is not None:
                 keys[copy] = vault.put(data)
         return {n: {"mode": statuses[n][0], "key": keys[held[n]]} for n in names if held[n] in keys}
 
 
+def _not_to_delete(
+    new: dict[str, Status], was: dict[str, Status], started: int, after_loss: bool
+) -> dict[str, str]:
+    """New paths that may hold what exists nowhere else, each with the reason."""
+    files = {name: status for name, status in new.items() if not stat.S_ISDIR(status[0])}
+    older = [name for name, status in files.items() if _is_before(status[2], started)]
+    # A file that was moved or copied within sight has its original's size and time.
+    originals = {status[1:3] for status in was.values()} if older else set()
+    reasons = {n: caveats.OLDER_THAN_COMMAND for n in older if files[n][1:3] not in originals}
+    if after_loss:
+        reasons |= {name: caveats.MAY_BE_ONLY_COPY for name, status in files.items() if status[1]}
+    for name in new:
+        if found := _SET_ASIDE.search(name):
+            reasons.pop(name, None)
+            reasons[name[: found.end()] if name[: found.end()] in new else name] = caveats.SET_ASIDE
+    return dict(sorted(reasons.items()))
+
+
+def _is_before(file_time: int, moment: int) -> bool:
+    """Some file systems round times down, by as much as two seconds."""
+    return file_time < moment - (CLOCK_TICK if file_time % _SECOND else 2 * _SECOND)
+
+
 def _within_limits(statuses: dict[str, Status]) -> list[str]:
     """The smallest first."""
-    room, names = _MAX_COPIED_BYTES, []
-    for name in sorted(statuses, key=lambda name: statuses[name][1])[:_MAX_COPIED_FILES]:
+    room, names = MAX_COPIED_BYTES, []
+    for name in sorted(statuses, key=lambda name: statuses[name][1])[:MAX_COPIED_FILES]:
         if statuses[name][1] <= min(room, MAX_FILE_BYTES):
             room -= statuses[name][1]
             names.append(name)
