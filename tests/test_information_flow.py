@@ -66,6 +66,7 @@ def test_without_the_sandbox_an_allowed_curl_marks_and_then_asks(world, site):
     agent = world.agent("--allow", "bash(curl:*)", permission="reject")
     assert agent.result(READ_THE_WEB) == "a page"
     assert agent.result(SEND).startswith("Denied")
+    assert agent.result(fetch("c.test/", "-d data")).startswith("Denied")
     assert (label(agent), site.visits) == (MARKED, ["a.test"])
 
 

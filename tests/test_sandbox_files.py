@@ -1,6 +1,7 @@
 """What a command in `auto` can read and write."""
 
 import socket
+import tempfile
 
 import pytest
 
@@ -248,3 +249,11 @@ def test_a_program_put_on_the_path_is_never_run_outside(world):
     world.write("notes.txt", "needle")
     assert "notes.txt" in agent.result(call("grep", pattern="needle"))
     assert not (world.home / "escaped").exists()
+
+
+def test_a_command_that_misses_a_file_in_the_hosts_tmp_is_told_why(world):
+    agent = auto(world)
+    with tempfile.NamedTemporaryFile(dir="/tmp") as file:
+        told = agent.result(bash(f"cat {file.name} 2>&1 | tail"))
+    assert f"private /tmp, so commands cannot see {file.name}." in told
+    assert "private /tmp" not in agent.result(bash(f"cat {file.name} {world.work}"))

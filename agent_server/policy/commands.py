@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agent_server.policy import hosts, operands, sweeps
+from agent_server.policy.changes import Change, changes_in
 from agent_server.policy.gate import HARMLESS, Access, Gate, Verdict
 from agent_server.policy.granting import grant_for
+from agent_server.policy.paths import is_within
 from agent_server.policy.readonly import ANY_NAME, LISTERS, is_read_only, takes_any_arguments
 from agent_server.policy.rules import Rule
 from agent_server.policy.shell import Command, Word, parse_script
@@ -17,7 +19,7 @@ class ScriptJudge:
         """`blanket` is an allow rule's verdict on every call of the tool that runs the script."""
         self._gate, self._blanket = gate, blanket
         self._script = parse_script(source)
-        self._folders = operands.folders_of(self._script, str(gate.places.cwd))
+        self._folders = operands.folders_of(self._script.commands, [str(gate.places.cwd)])
         free = "yolo mode" if gate.mode == "yolo" else gate.sandboxed and "auto mode, sandboxed"
         self._open_door = blanket or (Verdict("allow", free) if free else None)
 
@@ -25,11 +27,14 @@ class ScriptJudge:
         script = self._script
         for command in (*script.commands, *script.wrapped):
             yield from self._against_rules(command.texts)
+            yield from self._judge_hosts(command)
         if script.opaque:
             guarded = script.may_hide_commands and self._is_guarded([None])
             yield self._unseen(script.opaque, guarded)
         for command in script.commands:
             yield from self._judge_command(command)
+        for change in sorted(changes_in(script, str(self._gate.places.cwd))):
+            yield from self._judge_change(change)
         for target in script.reads:
             yield from self._judge_redirection("read", target)
         for target in script.writes:
@@ -71,13 +76,35 @@ class ScriptJudge:
             yield from (verdict for verdict in reading if not permitted or _is_grave(verdict))
             return
         yield from filter(_is_grave, reading)
-        for host in [] if gate.sandboxed else hosts.named_in(words):
+        asking = Verdict("ask", "it runs a command", grant_for(command))
+        yield self._in_plan_mode() or permitted or self._open_door or asking
+
+    def _judge_hosts(self, command: Command) -> Iterator[Verdict]:
+        """In the sandbox, the proxy sees to this."""
+        gate, words = self._gate, [text or "" for text in command.texts]
+        for host in [] if gate.sandboxed or is_read_only(words) else hosts.named_in(words):
             verdict = gate.judge_host(host)
             by_rule = verdict.action == "deny" or (verdict.action == "ask" and not verdict.grants)
             if by_rule or (gate.untrusted and not hosts.is_local(host)):
                 yield verdict
-        asking = Verdict("ask", "it runs a command", grant_for(command))
-        yield self._in_plan_mode() or permitted or self._open_door or asking
+
+    def _judge_change(self, change: Change) -> Iterator[Verdict]:
+        gate, paths, path = self._gate, self._gate.paths, change.path
+        inside = is_within(path, paths.roots)
+        on_host = os.path.lexists(path) and not is_within(path, [paths.temporary])
+        if gate.sandboxed and not (inside or on_host):
+            return  # it can only be in the sandbox's own temporary folder
+        targets = [path]
+        if change.removes_contents:
+            checkouts = paths.roots if inside else [*paths.roots, path]
+            held = (f"{each}/.git" for each in checkouts if is_within(each, [path]))
+            targets += filter(os.path.lexists, held)
+        for target in targets:
+            # `cp .env.example .env` overwrites no secret, and a bare `edit` rule is about the tool.
+            secret = paths.is_secret(target) and (on_host or not inside)
+            by_rule = any(rule.pattern for rule in gate.guards("write", target))
+            if secret or by_rule or paths.is_setting(target):
+                yield from filter(_is_grave, [self._judge_path("write", target)])
 
     def _judge_redirection(self, access: Access, target: Word) -> Iterator[Verdict]:
         if target.text is None or target.is_pattern or not self._folders.complete:
@@ -124,7 +151,7 @@ def hosts_fetched(source: str) -> list[str]:
     """The outside hosts that it names to a program which prints what it downloads."""
     script = parse_script(source)
     fetching = (c for c in (*script.commands, *script.wrapped) if c.program in ("curl", "wget"))
-    named = [hosts.named_in(filter(None, command.texts)) or ["the web"] for command in fetching]
+    named = [hosts.named_in([t or "" for t in each.texts]) or ["the web"] for each in fetching]
     return [host for names in named for host in names if not hosts.is_local(host)]
 
 

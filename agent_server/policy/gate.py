@@ -92,14 +92,18 @@ class Gate(NamedTuple):
 
     def protects(self, access: Access, path: str) -> bool:
         """Whether it is off limits for what it is, and not merely for where it is."""
-        tools = ("read", *_RULE_TOOLS[access])
-        guards = (rule for scope in self.scopes for rule in (*scope.deny, *scope.ask))
         flagged = (
             self.paths.is_secret(path)
             or (access == "write" and self.paths.is_setting(path))
-            or any(r.is_about(*tools) and r.covers_path(path, self.places) for r in guards)
+            or any(self.guards(access, path))
         )
         return flagged and self.judge_path("bash", access, path).action != "allow"
+
+    def guards(self, access: Access, path: str) -> Iterator[Rule]:
+        """The deny and ask rules that cover it."""
+        tools = ("read", *_RULE_TOOLS[access])
+        rules = (rule for scope in self.scopes for rule in (*scope.deny, *scope.ask))
+        return (r for r in rules if r.is_about(*tools) and r.covers_path(path, self.places))
 
     def judge_host(self, host: str) -> Verdict:
         def catches(rule: Rule) -> bool:

@@ -3,14 +3,15 @@
 import glob
 import os
 import re
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from agent_server.policy.readonly import PLAIN, is_git_elsewhere
-from agent_server.policy.shell import Command, Script, Word
+from agent_server.policy.shell import Command, Word
 from agent_server.policy.sweeps import searches_folders
 
-_MAX_EXPANSION = 2000
+MAX_EXPANSION = 2000
 _MAX_FOLDERS = 32
 # These cannot read a folder, so in `cut -d /` or `grep ..` that word is only text.
 _FILES_ONLY = {"awk", "column", "cut", "egrep", "fgrep", "grep", "jq", "paste", "sed", "sort"}
@@ -25,10 +26,10 @@ def resolve(folder: str, name: str) -> str:
     return os.path.realpath(os.path.join(folder, name))
 
 
-def folders_of(script: Script, cwd: str) -> Operands:
+def folders_of(commands: Sequence[Command], starts: list[str]) -> Operands:
     """Every folder that some part may run in."""
-    folders, complete = [cwd], True
-    for command in script.commands:
+    folders, complete = starts, True
+    for command in commands:
         words = command.words[:3] if is_git_elsewhere(command.texts) else command.words
         if is_git_elsewhere(command.texts) or command.texts[0] in ("cd", "pushd", "popd"):
             name, is_pattern = words[-1]
@@ -62,10 +63,10 @@ def _expand(word: Word, folder: str) -> list[str] | None:
     if (text := word.text) is None:
         return None
     if word.is_pattern:
-        names = list(islice(glob.iglob(text, root_dir=folder), _MAX_EXPANSION))
+        names = list(islice(glob.iglob(text, root_dir=folder), MAX_EXPANSION))
         # Python reads these patterns differently, and a file called `--x` would be an option.
         unlike_bash = re.search(r"\[[:^]|(^|/)\.[*?\[]", text)
-        if unlike_bash or len(names) == _MAX_EXPANSION or any(n.startswith("-") for n in names):
+        if unlike_bash or len(names) == MAX_EXPANSION or any(n.startswith("-") for n in names):
             return None
         return [*names, text]
     glued = [text[at:] for at in range(2, min(len(text), 12))] if text.startswith("-") else []

@@ -12,6 +12,7 @@ from agent_server.config.merged import Config
 # Made by tools, and too large to look through.
 GENERATED = {"node_modules", "__pycache__", ".venv", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 AGENT_SETTINGS = (".a3s", ".acode", ".claude", ".codex", ".mcp.json")
+HOOK_FOLDERS = (".husky", ".githooks")
 
 _SECRET_NAME = re.compile(
     r"\.env(\.(?!(.*\.)?(example|sample|template|dist|defaults)$).*)?|id_(rsa|dsa|ecdsa|ed25519)"
@@ -31,7 +32,8 @@ _STORES_IN_HOME = (
 # Writing these would let an edit run commands later, or widen an agent's rights.
 _SETTING_NAMES = {
     *AGENT_SETTINGS,
-    *(".git", ".husky", ".githooks", ".gitconfig"),
+    *HOOK_FOLDERS,
+    *(".git", ".gitconfig"),
     *(".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile"),
 }
 _HOOKS_PATH = re.compile(r'^[ \t]*hookspath[ \t]*=[ \t]*"?([^"\n\0]*[^"\s\0])', re.I | re.M)

@@ -72,6 +72,7 @@ class Script:
         self.wrapped: list[Command] = []  # what wrappers such as `sudo` or `sh -c` may run
         self.reads: list[Word] = []
         self.writes: list[Word] = []
+        self.wrapped_writes: list[Word] = []
         self.opaque: str | None = None
         self.may_hide_commands = False  # and not merely loop, or set variables
         self._nesting = nesting
@@ -80,6 +81,7 @@ class Script:
             self._give_up("it cannot be parsed")
         if _DEFERRED.search(source):
             self._give_up("it has text that the shell may run later")
+        self.begins_by_moving = _begins_by_moving(root)
         pending = [root]
         while pending:
             pending += reversed(self._visit(pending.pop()))
@@ -168,6 +170,7 @@ class Script:
     def _add_script(self, source: str) -> None:
         inner = Script(source, self._nesting + 1) if self._nesting < _MAX_NESTING else None
         self.wrapped += [*inner.commands, *inner.wrapped] if inner else []
+        self.wrapped_writes += [*inner.writes, *inner.wrapped_writes] if inner else []
         if inner is None or inner.may_hide_commands:
             self.wrapped.append(_UNKNOWN)
 
@@ -204,6 +207,19 @@ def parse_script(source: str) -> Script:
 @cache
 def _parser() -> tree_sitter.Parser:
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+def _begins_by_moving(root: Node) -> bool:
+    """Whether it is `cd FOLDER && ...`, so that the rest runs only there."""
+    node = root
+    while (
+        (node is root and node.named_child_count == 1)
+        or node.type in ("redirected_statement", "pipeline")
+        or (node.type == "list" and node.children[1].type == "&&")
+    ):
+        node = node.children[0]
+    in_list = node.parent is not None and node.parent.type == "list"
+    return in_list and node.type == "command" and _text(node).startswith("cd ")
 
 
 def _sources_a_stream(words: list[Word]) -> bool:

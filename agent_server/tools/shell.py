@@ -1,20 +1,27 @@
 """Run commands, and look after those in the background."""
 
+import re
 import time
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import anyio
+import anyio.to_thread
 
 from a3s_acp.shapes import AtLeast
 from agent_server.errors import ToolError
 from agent_server.policy.effects import Effects
 from agent_server.session.confinement import Watch, explain
-from agent_server.session.tool import Result, ToolContext, in_order, tool
+from agent_server.session.events import Notice
+from agent_server.session.tool import Result, ToolContext, in_order, relative, tool
 from agent_server.workspace.shell import Job
+
+if TYPE_CHECKING:
+    from agent_server.workspace.sandbox.sandbox import Sandbox
 
 DEFAULT_TIMEOUT_MS = 120_000
 _MAX_TIMEOUT_MS = 3_600_000
 _START_SECONDS = 0.5  # long enough to see a background command fail at once
+_MISSING = re.compile(r"no such file|not found|cannot (find|open)|can't (cd|open)|not exist", re.I)
 
 
 @tool("execute", "{command}", lambda arguments: Effects(commands=[arguments["command"]]))
@@ -67,28 +74,65 @@ async def job(
 
 async def run_command(ctx: ToolContext, command: str, timeout: int, background: bool) -> Result:
     from agent_server.policy.commands import hosts_fetched
-    from agent_server.policy.shell import parse_script
 
-    session, confinement = ctx.session, ctx.session.confinement
+    session = ctx.session
     session.shell.make_room()
-    if not (ctx.confined and confinement.sandbox):
-        ctx.sources += hosts_fetched(command)
-        return await _follow(ctx, session.shell.start(command), _Limit(timeout, background))
+    if ctx.confined and (sandbox := session.confinement.sandbox):
+        return await _run_confined(ctx, sandbox, command, timeout, background)
+    ctx.sources += hosts_fetched(command)
+    return await _follow(ctx, session.shell.start(command), _Limit(timeout, background))
+
+
+async def _run_confined(
+    ctx: ToolContext, sandbox: "Sandbox", command: str, timeout: int, background: bool
+) -> Result:
+    from agent_server.policy.shell import parse_script
+    from agent_server.workspace.sandbox.stale import stages_everything, updates_files
+    from agent_server.workspace.sandbox.tracked import commits_over
     from agent_server.workspace.sandbox.unmountable import put_back
 
-    runs_git = any(part.program == "git" for part in parse_script(command).commands)
-    launch = await confinement.sandbox.prepare(session.gate, session.shell.environment, runs_git)
+    session, script, in_thread = ctx.session, parse_script(command), anyio.to_thread.run_sync
+    git = [part for part in (*script.commands, *script.wrapped) if part.program == "git"]
+    launch = await sandbox.prepare(session.gate, session.shell.environment, bool(git))
+    _report_renames(ctx, launch.renamed)
+    if commits_over(sealed := launch.confinement.sealed, git, launch.confinement.cwd):
+        raise ToolError(
+            f"This was not run: git would take the hidden files in {', '.join(sealed)} for "
+            "deleted. Use git add, and then git commit without paths."
+        )
+    stale = launch.stale
+    if stale.files and stages_everything(git) and await in_thread(stale.remain):
+        raise ToolError(f"This was not run, since it stages everything. {stale.advice()}")
+    index = await in_thread(stale.in_index, launch.protected) if updates_files(git) else None
     running = session.shell.start(command, launch.prefix, launch.env)
     limit = _Limit(timeout, background)
-    confinement.watch = watch = Watch(ctx, limit.scope)
+    session.confinement.watch = watch = Watch(ctx, limit.scope)
     try:
         result = await _follow(ctx, running, limit)
     finally:
-        confinement.watch = None
+        session.confinement.watch = None
         await watch.end()
-        undone = put_back(launch.expected)
-    why = explain(watch.refusals, undone, "" if result.ok else result.output)
-    return result._replace(output=_lines(result.output, why))
+        _report_renames(ctx, undone := put_back(launch.expected))
+    notes = [explain(watch.refusals, [*undone], "" if result.ok else result.output)]
+    if index is not None and (found := await in_thread(stale.find, launch.protected, index)):
+        names = ", ".join(relative(path, launch.confinement.cwd) for path in found)
+        warning = f"The sandbox kept git from updating {names}."
+        session.emit(Notice("warning", f"{warning} Do not commit that difference."))
+        notes.append(f"[{stale.advice()}]")
+    if (unseen := launch.unseen_in_tmp(command)) and _MISSING.search(result.output):
+        notes.append(
+            f"[The sandbox has a private /tmp, so commands cannot see {', '.join(unseen)}. "
+            f"Put files for them in {launch.confinement.temporary}, which is their $TMPDIR.]"
+        )
+    return result._replace(output=_lines(result.output, *notes))
+
+
+def _report_renames(ctx: ToolContext, renamed: dict[str, str | None]) -> None:
+    for path, name in renamed.items():
+        if name:
+            old, new = (relative(each, ctx.session.gate.places.cwd) for each in (path, name))
+            what = f"Commands in the sandbox may not create {old}, so it is now {new}."
+            ctx.session.emit(Notice("warning", f"{what} If it is yours, rename it back."))
 
 
 def _lines(*texts: str) -> str:

@@ -21,6 +21,7 @@ class Confinement(NamedTuple):
     writable: list[str]
     read_only: list[str]
     hidden: list[str]
+    sealed: list[str]  # hidden folders that must refuse entry, and not just look empty
     pinned: list[str]  # folders that cannot be moved, since something in them is protected
 
 

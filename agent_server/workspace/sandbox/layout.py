@@ -10,15 +10,17 @@ from agent_server.errors import ToolError
 from agent_server.policy.gate import Gate
 from agent_server.policy.paths import (
     AGENT_SETTINGS,
+    HOOK_FOLDERS,
     entries_below,
     holds_credentials,
     is_within,
     may_be_protected,
 )
 from agent_server.policy.rules import Rule
-from agent_server.workspace.git import blob_ids, holds_blob
+from agent_server.workspace.git import holds_blob
 from agent_server.workspace.sandbox.backend import Confinement
 from agent_server.workspace.sandbox.repositories import git_folders, git_settings
+from agent_server.workspace.sandbox.tracked import Tracked, pieces_of
 from agent_server.workspace.sandbox.unmountable import Expected, expect
 
 _SURVEY_SECONDS = 5
@@ -58,36 +60,25 @@ class Layout:
             str(folder / name)
             for folder in {*map(Path, paths.roots), gate.places.cwd, *gate.places.cwd.parents}
             if is_within(str(folder), paths.roots)
-            for name in AGENT_SETTINGS
+            for name in (*AGENT_SETTINGS, *HOOK_FOLDERS)
         )
         self._suspects = {*paths.stores, *self._settings, *_named_by(unreadable, gate)}
         self._suspects.update(filter(paths.is_secret, _suspects_in(paths.homes)))
         self._suspects.update(paths.roots if unwritable else ())
         self._repositories: set[str] = set()
-        self._committed: dict[str, str] = {}
+        self._tracked = Tracked(env)
         for root in paths.roots:
-            found = self._survey(gate, root, every_name=bool(unreadable or unwritable))
-            self._suspects |= found
-            secrets = [
-                path
-                for path in filter(paths.is_secret, found)
-                if not any(rule.covers_path(path, gate.places) for rule in unreadable)
-            ]
-            self._committed |= blob_ids(Path(root), secrets[:_MAX_PROTECTED], env)
+            self._suspects |= self._survey(gate, root, every_name=bool(unreadable or unwritable))
 
     def confinement(self, gate: Gate, runs_git: bool) -> tuple[Confinement, Expected]:
         suspects, repositories = set(self._suspects), set(self._repositories)
         for path in _suspects_in({*gate.paths.roots, str(gate.places.cwd)}):
             (repositories if path.endswith("/.git") else suspects).add(path)
         existing = {os.path.realpath(path) for path in suspects if os.path.exists(path)}
-        # Git holds a committed file's content anyway, and would take a hidden one for changed.
-        # Committed private keys are tests' fixtures.
-        shown = {
-            path
-            for path, blob_id in self._committed.items()
-            if (runs_git or holds_credentials(path)) and holds_blob(path, blob_id)
-        }
-        hidden = {path for path in existing - shown if gate.protects("read", path)}
+        unreadable = {path for path in existing if gate.protects("read", path)}
+        checkouts = {*gate.paths.roots, *map(os.path.dirname, repositories)}
+        tracked = self._tracked.among(unreadable, checkouts)
+        hidden, sealed = _hide(gate, unreadable, tracked, runs_git)
         of_git = {folder for path in repositories for folder in git_folders(path)}
         writable = [*filter(os.path.isdir, [*gate.paths.roots, *self._caches, *sorted(of_git)])]
         in_git = [path for folder in of_git for path in git_settings(folder)]
@@ -108,6 +99,7 @@ class Layout:
             writable,
             sorted(read_only),
             sorted(hidden),
+            sealed,
             sorted(pinned),
         )
         return confinement, expected
@@ -122,6 +114,28 @@ class Layout:
             ):
                 found.add(entry.path)
         return found
+
+
+def _hide(
+    gate: Gate, unreadable: set[str], tracked: dict[str, str], runs_git: bool
+) -> tuple[set[str], list[str]]:
+    """The paths to hide, and those of them to seal."""
+    hidden, sealed = set(unreadable), []
+    for folder in filter(os.path.isdir, unreadable) if tracked else ():
+        if (pieces := pieces_of(folder, tracked)) is None:
+            sealed.append(folder)
+        else:
+            hidden = hidden - {folder} | {*pieces}
+    # Git holds a committed file's content anyway, and would take a hidden one for changed.
+    # Committed private keys are tests' fixtures.
+    shown = {
+        path
+        for path in hidden.intersection(tracked)
+        if (runs_git or holds_credentials(path))
+        and not any(gate.guards("read", path))
+        and holds_blob(path, tracked[path])
+    }
+    return hidden - shown, sealed
 
 
 def _guards(gate: Gate, *tools: str) -> list[Rule]:

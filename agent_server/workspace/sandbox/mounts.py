@@ -44,7 +44,7 @@ def options(confinement: Confinement) -> list[str]:
         if path not in hidden:
             words += [mounts[path], path, path]
         elif os.path.isdir(path):
-            words += ["--perms", "0555", "--tmpfs", path]
+            words += ["--perms", "0" if path in confinement.sealed else "0555", "--tmpfs", path]
             covered.append(path)
         elif not is_within(path, covered) or is_within(path, confinement.writable):
             words += ["--ro-bind", os.devnull, path]  # without device rights, it cannot be opened

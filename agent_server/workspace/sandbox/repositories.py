@@ -39,6 +39,13 @@ def git_settings(folder: str) -> Iterator[str]:
                 yield from git_settings(inner)
 
 
+def index_version(dot_git: str) -> tuple[int, int] | None:
+    with contextlib.suppress(OSError, ValueError):
+        status = os.stat(f"{_pointer(dot_git) if os.path.isfile(dot_git) else dot_git}/index")
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
 def _is_git_folder(path: str) -> bool:
     has_objects = os.path.isdir(f"{path}/objects") or os.path.isfile(f"{path}/commondir")
     return has_objects and os.path.isfile(f"{path}/HEAD")

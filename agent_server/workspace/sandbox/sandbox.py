@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Mapping
@@ -11,13 +12,16 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from agent_server.policy.gate import Gate
+from agent_server.policy.paths import is_within
 from agent_server.workspace.processes import path_outside
-from agent_server.workspace.sandbox.backend import Backend
+from agent_server.workspace.sandbox.backend import Backend, Confinement
 from agent_server.workspace.sandbox.layout import Layout
 from agent_server.workspace.sandbox.proxy import Admit, Proxy
+from agent_server.workspace.sandbox.stale import StaleFiles
 from agent_server.workspace.sandbox.unmountable import Expected, put_back
 
 _MAX_RELAYS = 256
+_IN_TMP = re.compile(r"(?<![\w./}])(?:/var)?/tmp/[\w./+@-]+")
 _DIRECT = b"localhost,127.0.0.1,::1,0.0.0.0"
 # They lead to the host's services, which are out of reach.
 _DROPPED = (b"SSH_AUTH_SOCK", b"DBUS_SESSION_BUS_ADDRESS", b"DISPLAY", b"XDG_RUNTIME_DIR")
@@ -27,6 +31,20 @@ class Launch(NamedTuple):
     prefix: list[str]
     env: Mapping[bytes, bytes]
     expected: Expected  # to be checked when the command ends
+    confinement: Confinement
+    stale: StaleFiles
+    renamed: dict[str, str | None]  # what was put back just before it
+
+    @property
+    def protected(self) -> list[str]:
+        return [*self.confinement.read_only, *self.confinement.hidden, *self.expected]
+
+    def unseen_in_tmp(self, text: str) -> list[str]:
+        """The paths in the text that are in the host's /tmp, but not in the command's."""
+        view = self.confinement
+        seen = [str(view.temporary), *view.visible, *view.writable]
+        named = dict.fromkeys(_IN_TMP.findall(text))
+        return [path for path in named if os.path.exists(path) and not is_within(path, seen)]
 
 
 class Sandbox:
@@ -37,6 +55,7 @@ class Sandbox:
         self._proxy_port = 0
         self._relays: set[int] = set()
         self._layout: Layout | None = None
+        self._stale: StaleFiles | None = None
         self._absent_in_git: Expected = {}
         self._lock = anyio.Lock()
 
@@ -52,17 +71,20 @@ class Sandbox:
         await self.start(gate)
         async with self._lock:
             self._temporary.mkdir(0o700, exist_ok=True)
-            put_back(self._absent_in_git)  # a background job may have made them since
+            renamed = put_back(self._absent_in_git)  # a background job may have made them since
             if self._layout is None or self._layout.paths is not gate.paths:
                 self._layout = await anyio.to_thread.run_sync(Layout, gate, env)
             await self._relay_host_ports()
-            confinement, expected = self._layout.confinement(gate, runs_git)
+            confinement, expected = await anyio.to_thread.run_sync(
+                self._layout.confinement, gate, runs_git
+            )
             prefix = await self._backend.wrap(
                 confinement, lambda port: gate.judge_host(f"localhost:{port}").action == "allow"
             )
         # Only worktrees have this file, so a new one elsewhere is never the user's doing.
         self._absent_in_git = {path: None for path in expected if path.endswith(".git/commondir")}
-        return Launch(prefix, self._environment(env), expected)
+        self._stale = self._stale or StaleFiles(gate.places.root, env)
+        return Launch(prefix, self._environment(env), expected, confinement, self._stale, renamed)
 
     async def close(self) -> None:
         self._proxy.close()

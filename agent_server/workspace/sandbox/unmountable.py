@@ -19,8 +19,8 @@ def expect(paths: Iterable[str]) -> Expected:
     return expected
 
 
-def put_back(expected: Expected) -> list[str]:
-    """Rename whatever has taken their place, so that nothing obeys it. Returns those paths."""
+def put_back(expected: Expected) -> dict[str, str | None]:
+    """Rename whatever has taken their place, so that nothing obeys it. Returns the new names."""
     changed = [
         path
         for path, target in expected.items()
@@ -28,12 +28,14 @@ def put_back(expected: Expected) -> list[str]:
         # A link on the way could lead to a file that the command has no right to have moved.
         and os.path.realpath(os.path.dirname(path)) == os.path.dirname(path)
     ]
+    renamed: dict[str, str | None] = dict.fromkeys(changed)
     for path in changed:
         with contextlib.suppress(FileNotFoundError):
-            os.rename(path, f"{path}.blocked-{os.urandom(3).hex()}")
+            os.rename(path, name := f"{path}.blocked-{os.urandom(3).hex()}")
+            renamed[path] = name
         if target := expected[path]:
             os.symlink(target, path)
-    return changed
+    return renamed
 
 
 def _link_target(path: str) -> str | None:
