@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--max-cost", type=_positive(float), metavar="USD", help="stop a session at this cost")
     add("--max-rounds", type=_positive(int), metavar="N", help="tool rounds in one turn")
     add("--timeout", type=_positive(float), metavar="SECONDS", help="for one turn")
-    add("--plain", action="store_true", help="never redraw: for screen readers, dumb terminals")
+    add("--plain", action="store_true", help="line by line: for screen readers, dumb terminals")
     add("--json", action="store_true", help="print the result as JSON")
     add = parser.add_argument_group("options of exec").add_argument
     add("--format", choices=["text", "json", "jsonl"])
@@ -72,7 +72,7 @@ def _parse() -> argparse.Namespace:
 def main() -> int:
     gc.disable()  # until the imports are done
     flags = _parse()
-    from a3s_acp.launch import Options, spawn
+    from a3s_acp.launch import Options
 
     options = Options(**{name: getattr(flags, name) for name in Options._fields})
     if flags.verb == "acp":
@@ -81,13 +81,25 @@ def main() -> int:
         code = serve_acp(options)
         sys.stderr.flush()
         os._exit(code)  # all is saved, and taking the interpreter apart would only add delay
-    # -P, so that no file in the user's project can stand in for one of our packages.
-    command = [sys.executable, "-P", "-m", "terminal_client", "code", "acp", *options.to_flags()]
-    server = spawn(command)  # it boots while we import the rest
+    from terminal_client.launcher import Launcher
+
+    if flags.verb in (None, "resume") and os.environ.get("A3S_CODE_TUI_SMOKE") == "1":
+        flags.verb, flags.words = "exec", ["Reply with the one word: ready"]
+    converses = flags.verb in (None, "resume") and not flags.plain
+    terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    full_screen = converses and terminal and os.environ.get("TERM", "dumb") != "dumb"
+    launcher = Launcher(options, keep_log=full_screen)
     try:
+        flags.cwd = os.path.abspath(os.path.expanduser(flags.workspace or "."))
+        if full_screen:
+            from terminal_client.screen.run import run_screen
+
+            return run_screen(launcher, flags)
         from terminal_client.run import run_client
 
-        return run_client(server, flags)
+        if converses and not sys.stdout.isatty():
+            flags.verb, flags.words = "version", []
+        return run_client(launcher.server, flags)
     except KeyboardInterrupt:
         return 130
     except OSError as error:

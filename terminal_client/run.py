@@ -1,7 +1,6 @@
 """Run one of the clients against a started server."""
 
 import gc
-import os
 import subprocess
 import sys
 from argparse import Namespace
@@ -25,7 +24,6 @@ def run_client(server: subprocess.Popen[bytes], flags: Namespace) -> int:
     gc.enable()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    flags.cwd = os.path.abspath(os.path.expanduser(flags.workspace or "."))
     try:
         return anyio.run(run, server, flags)
     except Disconnected:

@@ -60,6 +60,7 @@ class Agent:
 
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
+        self.disconnected = anyio.Event()
 
     async def request(self, method: str, **params: object) -> Any:
         return await self._peer.request(method, {k: v for k, v in params.items() if v is not None})
@@ -131,8 +132,8 @@ async def connect(server: subprocess.Popen[bytes], listener: Listener) -> AsyncI
     failure = None
     try:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(peer.serve)
             agent = Agent(peer)
+            tasks.start_soon(peer.serve, agent.disconnected.set)
             try:
                 await agent.request(
                     "initialize",

@@ -2,7 +2,7 @@
 
 import subprocess
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 
 class Options(NamedTuple):
@@ -29,8 +29,12 @@ class Options(NamedTuple):
 
 
 def spawn(
-    command: Sequence[str] = ("a3s", "code", "acp"), env: Mapping[str, str] | None = None
+    command: Sequence[str] = ("a3s", "code", "acp"),
+    env: Mapping[str, str] | None = None,
+    stderr: IO[bytes] | None = None,
 ) -> subprocess.Popen[bytes]:
     """Start a server out of reach of the terminal's Ctrl+C, which is the client's to handle."""
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env, start_new_session=True)
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=stderr, env=env, start_new_session=True
+    )

@@ -2,7 +2,11 @@
 
 import re
 import shlex
-from typing import Literal, NamedTuple, NotRequired, TypedDict, assert_never
+from typing import Annotated, Literal, NamedTuple, NotRequired, TypedDict, assert_never
+
+_CONTEXT = 3
+
+Opcode = tuple[str, int, int, int, int]
 
 
 class Document(TypedDict):
@@ -20,6 +24,7 @@ class Table(TypedDict):
     type: Literal["table"]
     columns: list[str]
     rows: list[Row]
+    refresh: NotRequired[Annotated[float, "Seconds after which to run the command again"]]
 
 
 class Choice(TypedDict):
@@ -27,12 +32,14 @@ class Choice(TypedDict):
     command: str
     detail: NotRequired[str]
     current: NotRequired[bool]
+    group: NotRequired[Annotated[str, "The tab that it is under"]]
 
 
 class Picker(TypedDict):
     type: Literal["picker"]
     title: str
     choices: list[Choice]
+    ordered: NotRequired[Annotated[bool, "The choices are steps on one scale"]]
 
 
 class FormField(TypedDict):
@@ -99,14 +106,40 @@ def table(columns: list[str], rows: list[list[str]]) -> Table:
     return {"type": "table", "columns": columns, "rows": [{"cells": cells} for cells in rows]}
 
 
-def unified_diff(path: str, old: str | None, new: str) -> str:
-    from difflib import unified_diff as compare
+def changed_stretches(old: str, new: str) -> tuple[list[str], list[str], list[list[Opcode]]]:
+    """Both texts' lines, and difflib's operations for each hunk."""
+    from difflib import SequenceMatcher
 
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (old or "", new))
-    lines = compare(before, after, "/dev/null" if old is None else path, path)
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (old, new))
+    # Only the middle is compared, so a small change to a large file is quick.
+    size = min(len(before), len(after))
+    head = max(0, next((n for n in range(size) if before[n] != after[n]), size) - _CONTEXT)
+    differing = (n for n in range(size - head) if before[-1 - n] != after[-1 - n])
+    tail = max(0, next(differing, size - head) - 2 * _CONTEXT)
+    middles = before[head : len(before) - tail], after[head : len(after) - tail]
+    hunks: list[list[Opcode]] = [
+        [(change, a + head, b + head, c + head, d + head) for change, a, b, c, d in hunk]
+        for hunk in SequenceMatcher(None, *middles).get_grouped_opcodes(_CONTEXT)
+    ]
+    return before, after, hunks
+
+
+def unified_diff(path: str, old: str | None, new: str) -> str:
+    before, after, hunks = changed_stretches(old or "", new)
+    lines = [f"--- {'/dev/null' if old is None else path}\n", f"+++ {path}\n"] if hunks else []
+    for hunk in hunks:
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
+        lines.append(f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@\n")
+        for change, old_start, old_end, new_start, new_end in hunk:
+            lines += ((" " if change == "equal" else "-") + s for s in before[old_start:old_end])
+            lines += () if change == "equal" else ("+" + s for s in after[new_start:new_end])
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )
+
+
+def _span(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
 def inert(content: str) -> str:

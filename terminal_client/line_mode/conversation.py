@@ -15,15 +15,10 @@ from a3s_acp.messages import exit_code
 from terminal_client.inert import inert
 from terminal_client.line_mode.dialogs import Dialogs
 from terminal_client.line_mode.keyboard import Interrupted
-from terminal_client.sessions import reopen
+from terminal_client.sessions import ENDINGS, reopen
 
 _LEAVE = ("/exit", "/quit")
 _COMMANDS_SECONDS = 5
-_ENDINGS = {
-    "cancelled": "Interrupted.",
-    "max_tokens": "The model's output limit cut the reply off.",
-    "refusal": "The model refused; that request is left out of the conversation.",
-}
 
 
 async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
@@ -165,7 +160,7 @@ class _Conversation(Listener):
         finally:
             self._set_working(False)
         self._exit_code = exit_code(result | {"blocked": False}) or self._exit_code
-        if ending := _ENDINGS.get(result["stopReason"]):
+        if ending := ENDINGS.get(result["stopReason"]):
             self._transcript.line(ending, "yellow")
         if usage := self._usage:
             self._show_usage(usage)

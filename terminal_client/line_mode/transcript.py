@@ -7,8 +7,8 @@ from rich.text import Text
 from a3s_acp.codec import Json
 from a3s_acp.views import Table, unified_diff
 from terminal_client.inert import inert
-from terminal_client.line_mode.layout import grid
 from terminal_client.line_mode.markdown import MarkdownStream
+from terminal_client.markdown.layout import grid
 
 _DIFF_LINES = 60
 _OUTPUT_LINES = 200

@@ -1,0 +1,38 @@
+"""Start the server, and start it again if it dies."""
+
+import os
+import subprocess
+import sys
+
+from a3s_acp.launch import Options, spawn
+
+_LOG_BYTES = 1 << 16
+
+
+class Launcher:
+    """The first server starts at once, and boots while the client imports the rest."""
+
+    def __init__(self, options: Options, keep_log: bool) -> None:
+        """With `keep_log`, its diagnostics go to a file, since they would garble a full screen."""
+        # -P, so that no file in the user's project can stand in for one of our packages.
+        self._command = [sys.executable, "-P", "-m", "terminal_client", "code", "acp"]
+        self._command += options.to_flags()
+        self._log = None
+        if keep_log:
+            import tempfile
+
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.server = spawn(self._command, stderr=self._log)
+        self._taken = False
+
+    def take(self) -> subprocess.Popen[bytes]:
+        if self._taken:
+            self.server = spawn(self._command, stderr=self._log)
+        self._taken = True
+        return self.server
+
+    def log(self) -> str:
+        if self._log is None:
+            return ""
+        start = max(0, os.fstat(self._log.fileno()).st_size - _LOG_BYTES)
+        return os.pread(self._log.fileno(), _LOG_BYTES, start).decode(errors="replace")

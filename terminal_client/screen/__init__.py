@@ -1,0 +1,1 @@
+"""The full-screen client. Events update one model, and the drawing code shows it."""

@@ -1,0 +1,116 @@
+"""What the keys do, where that is more than one call."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from terminal_client.screen import terminal
+from terminal_client.screen.panels.lists import Item, ListPanel
+
+if TYPE_CHECKING:
+    from terminal_client.screen.screen import Screen
+
+_CYCLE = {"default": "plan", "plan": "auto"}
+
+
+def enter(screen: "Screen") -> None:
+    if not screen.menu.open or screen.menu.accept():
+        screen.submit()
+
+
+def tab(screen: "Screen") -> None:
+    if screen.menu.open:
+        screen.menu.accept()
+    elif screen.composer.block_before_cursor():
+        screen.composer.unfold()
+
+
+def move(screen: "Screen", step: int) -> None:
+    buffer = screen.composer.buffer
+    if screen.menu.open:
+        screen.menu.rows.move(step)
+    else:
+        (buffer.auto_up if step < 0 else buffer.auto_down)()
+        screen.menu.close()  # a recalled command must not trap the arrows
+
+
+def backspace(screen: "Screen") -> None:
+    screen.composer.buffer.delete_before_cursor(len(screen.composer.block_before_cursor()) or 1)
+
+
+def escape(screen: "Screen") -> None:
+    if screen.menu.open or screen.viewport.selection:
+        screen.menu.close()
+        screen.viewport.selection = None
+    elif screen.model.working_since is not None:
+        screen.server.interrupt()
+    elif screen.pressed_again("escape", 0.6):
+        screen.run_command(["rewind"])
+
+
+def interrupt(screen: "Screen") -> None:
+    if screen.model.working_since is not None:
+        screen.server.interrupt()
+    elif screen.panel:
+        screen.panel.press("escape")
+    elif screen.composer.buffer.text:
+        screen.composer.take()  # it stays in the history
+    if screen.pressed_again("c-c", 1.5):
+        screen.leave()
+    else:
+        screen.flash("Press Ctrl+C again to leave.")
+
+
+def delete_or_leave(screen: "Screen") -> None:
+    if screen.composer.buffer.text:
+        screen.composer.buffer.delete()
+    else:
+        screen.leave()
+
+
+def cycle_mode(screen: "Screen") -> None:
+    if options := screen.model.options:
+        options["mode"] = _CYCLE.get(options["mode"], "default")  # so that quick presses add up
+        screen.spawn(screen.server.call("session/set_mode", modeId=options["mode"]))
+
+
+def toggle(name: str) -> Callable[["Screen"], None]:
+    return lambda screen: setattr(screen.model, name, not getattr(screen.model, name))
+
+
+def recall(screen: "Screen") -> None:
+    past = dict.fromkeys(screen.saved.load_history_strings())
+    screen.open(
+        ListPanel("Past inputs", [Item([text], text) for text in past], screen.composer.set_text)
+    )
+
+
+async def paste(screen: "Screen") -> None:
+    if image := await terminal.clipboard_image():
+        screen.composer.attach_image(image)
+    elif text := await terminal.clipboard_text():
+        screen.composer.paste(text)
+    else:
+        screen.flash("Nothing to paste. On Linux this needs wl-paste or xclip; or use /image PATH.")
+
+
+def edit_outside(screen: "Screen") -> None:
+    def edit() -> None:
+        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "message.md")).write_text(screen.composer.buffer.text, "utf-8")
+            if code := subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True):
+                raise OSError(f"{editor} exited with {code}, so the message is as it was.")
+            edited.append(file.read_text("utf-8-sig", "replace").rstrip("\n"))
+
+    async def run() -> None:
+        await screen.outside(edit)
+        screen.composer.set_text(edited[0])
+
+    edited: list[str] = []
+    screen.composer.unfold()
+    screen.spawn(run())

@@ -1,0 +1,68 @@
+"""The server's side of the conversation: its updates go to the model, its questions to panels."""
+
+import asyncio
+import time
+
+from a3s_acp.client import Listener
+from a3s_acp.codec import Json
+from terminal_client.screen import terminal
+from terminal_client.screen.panels.panel import Panel
+from terminal_client.screen.panels.questions import AUTO, ApprovalPanel, QuestionPanel
+from terminal_client.screen.screen import Screen
+
+_PAUSE_SECONDS = 0.6
+
+
+class Answering(Listener):
+    attended = True
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen, self._model = screen, screen.model
+        self.commands_known = asyncio.Event()
+
+    def on_update(self, params: Json) -> None:
+        update = params["update"]
+        if params["sessionId"] != self._model.session_id:
+            return
+        self._model.apply(update)
+        if update["sessionUpdate"] == "available_commands_update":
+            self.commands_known.set()
+            if not self._screen.menu.open or self._screen.menu.rows.cursor == 0:
+                self._screen.menu.refresh()
+        elif update.get("status") in ("completed", "failed") and self._model.working_since:
+            self._screen.server.refresh_status()
+        self._screen.redraw()
+
+    async def on_permission(self, params: Json) -> Json:
+        offer_auto = self._model.options.get("mode") == "default" and params["toolCall"][
+            "kind"
+        ] in ("edit", "execute")
+        await self._put(panel := ApprovalPanel(params, offer_auto), "An approval is waiting")
+        choice = panel.choice
+        if choice == AUTO:
+            await self._screen.server.call("session/set_mode", modeId="auto")
+            choice = next(o["optionId"] for o in params["options"] if o["kind"] == "allow_once")
+        outcome = {"outcome": "selected", "optionId": choice}
+        return {"outcome": outcome, "_meta": {"a3s": {"message": panel.message.strip()}}}
+
+    async def on_question(self, params: Json) -> Json:
+        await self._put(panel := QuestionPanel(params), "A question is waiting")
+        return panel.answer
+
+    async def _put(self, panel: Panel, notification: str) -> None:
+        """Only once the user pauses, so that keys meant for something else cannot answer it."""
+        screen, answered = self._screen, asyncio.Event()
+        if self._model.working_since:
+            terminal.notify(screen.app.output, notification)
+            self._model.waiting += 1
+            try:
+                while (left := screen.last_key + _PAUSE_SECONDS - time.monotonic()) > 0:
+                    await asyncio.sleep(left)
+            finally:
+                self._model.waiting -= 1
+        panel.closed = answered.set  # type: ignore[method-assign]
+        screen.open(panel)
+        try:
+            await answered.wait()
+        finally:
+            panel.close()  # also when the server withdraws it

@@ -1,0 +1,186 @@
+"""The commands that are about this screen. All others are the server's."""
+
+import contextlib
+import inspect
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from terminal_client.screen.composer import MAX_IMAGE_BYTES
+from terminal_client.screen.model import SlashCommand
+from terminal_client.screen.panels.lists import Item, ListPanel
+from terminal_client.screen.themes import AUTO, THEMES
+
+if TYPE_CHECKING:
+    from terminal_client.screen.screen import Screen
+
+Function = Callable[["Screen", str], Awaitable[None]]
+
+FUNCTIONS: dict[str, Function] = {}
+COMMANDS: dict[str, SlashCommand] = {}
+
+
+def _command(name: str, *aliases: str, hint: str = "") -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        FUNCTIONS.update(dict.fromkeys((name, *aliases), function))
+        COMMANDS[name] = SlashCommand(inspect.getdoc(function) or "", hint)
+        return function
+
+    return register
+
+
+@_command("help")
+async def _help(screen: "Screen", argument: str) -> None:
+    """List the commands and the keys."""
+    await screen.server.ready()
+    listed = sorted(screen.all_commands().items())
+    items = [Item([f"/{name}", each.description], f"/{name} ", "Commands") for name, each in listed]
+    screen.open(ListPanel("Help", items + _key_items(), screen.composer.set_text))
+
+
+@_command("keybindings")
+async def _keybindings(screen: "Screen", argument: str) -> None:
+    """List the keys."""
+    screen.open(ListPanel("Keys", _key_items(), screen.composer.set_text))
+
+
+@_command("exit", "quit")
+async def _exit(screen: "Screen", argument: str) -> None:
+    """Leave. The session can be resumed."""
+    screen.leave()
+
+
+@_command("clear")
+async def _clear(screen: "Screen", argument: str) -> None:
+    """Start a new session. This one can be resumed."""
+    await screen.server.switch(None)
+
+
+@_command("resume", hint="[id]")
+async def _resume(screen: "Screen", session_id: str) -> None:
+    """Switch to a saved session."""
+    if session_id:
+        await screen.server.switch(session_id)
+    else:
+        screen.run_command(["sessions"])
+
+
+@_command("theme", hint="[name]")
+async def _theme(screen: "Screen", name: str) -> None:
+    """Choose the colours."""
+    names = {AUTO: "dark or light, as the terminal is", **dict.fromkeys(THEMES, "")}
+
+    def choose(chosen: str) -> None:
+        screen.theme = chosen
+        screen.saved.keep_theme(chosen)
+
+    if not name:
+        items = [
+            Item([each, note], each, current=each == screen.theme) for each, note in names.items()
+        ]
+        screen.open(
+            ListPanel("Theme", items, choose, on_move=lambda n: setattr(screen, "preview", n))
+        )
+    elif name in names:
+        choose(name)
+    else:
+        raise ValueError(f"There is no theme {name}. Choose from: {', '.join(names)}.")
+
+
+@_command("focus")
+async def _focus(screen: "Screen", argument: str) -> None:
+    """Show only the messages and the diffs, or everything again."""
+    screen.model.focused = not screen.model.focused
+
+
+@_command("find")
+async def _find(screen: "Screen", text: str) -> None:
+    """Search the conversation."""
+    from terminal_client.screen.panels.questions import SearchPanel
+
+    screen.open(SearchPanel(screen.viewport))
+    screen.field.insert_text(text)
+
+
+@_command("print")
+async def _print(screen: "Screen", argument: str) -> None:
+    """Print the conversation into the terminal's own scrollback."""
+    from prompt_toolkit.renderer import print_formatted_text
+
+    from terminal_client.screen.viewport import Spot
+
+    def show() -> None:
+        rows = screen.viewport.forward(Spot(0, 0, 0))
+        fragments = [fragment for _, line in rows for fragment in (*line, ("", "\n"))]
+        print_formatted_text(
+            screen.app.output, list(fragments), screen.style(), color_depth=screen.app.color_depth
+        )
+        print("\nPress Enter to go back.", end=" ", flush=True)
+        sys.stdin.readline()
+
+    await screen.outside(show)
+
+
+@_command("image", hint="<path>")
+async def _image(screen: "Screen", path: str) -> None:
+    """Attach an image to the next message."""
+    file = Path(screen.model.cwd, os.path.expanduser(path))
+    if not file.is_file() or file.stat().st_size > MAX_IMAGE_BYTES:
+        raise ValueError(f"{file} is not a file of at most {MAX_IMAGE_BYTES >> 20} MiB.")
+    screen.composer.attach_image(file.read_bytes())
+
+
+@_command("ide", hint="[path]")
+async def _ide(screen: "Screen", path: str) -> None:
+    """Browse and edit files."""
+    from terminal_client.screen.panels.ide import IdePanel
+
+    panel = IdePanel(screen, (await screen.server.call("_a3s/files"))["paths"])
+    if path:
+        await panel.load(path)
+    screen.open(panel)
+
+
+@_command("queue")
+async def _queue(screen: "Screen", argument: str) -> None:
+    """List the waiting messages; choosing one takes it back to edit."""
+    queue, waiting = screen.model.queue, list(screen.model.queue)
+
+    def take_back(number: str) -> None:
+        with contextlib.suppress(ValueError):  # it has been sent meanwhile
+            queue.remove(waiting[int(number)])
+            screen.composer.put_back(waiting[int(number)])
+
+    screen.open(
+        ListPanel("Queue", [Item([p.text], str(n)) for n, p in enumerate(waiting)], take_back)
+    )
+
+
+@_command("queue:clear")
+async def _clear_queue(screen: "Screen", argument: str) -> None:
+    """Drop the waiting messages."""
+    screen.model.queue.clear()
+
+
+@_command("queue:toggle")
+async def _toggle_queue(screen: "Screen", argument: str) -> None:
+    """Choose whether Enter queues or steers during a turn."""
+    screen.model.queueing = not screen.model.queueing
+    screen.flash(f"During a turn, Enter now {'queues' if screen.model.queueing else 'steers'}.")
+
+
+@_command("logs")
+async def _logs(screen: "Screen", argument: str) -> None:
+    """Show the end of the server's diagnostic output."""
+    from terminal_client.screen.panels.pages import PagePanel, text_pieces
+
+    text = screen.launcher.log() or "The server has reported nothing."
+    screen.open(PagePanel("Server log", text_pieces(text)))
+
+
+def _key_items() -> list[Item]:
+    from terminal_client.screen.keys import BINDINGS
+
+    return [Item([binding.shown, binding.does], group="Keys") for binding in BINDINGS]

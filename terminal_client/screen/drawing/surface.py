@@ -1,0 +1,118 @@
+"""A region of the screen that shows ready-made lines. Far cheaper per frame than a Window."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from prompt_toolkit.layout import Container, Dimension
+from prompt_toolkit.layout.mouse_handlers import MouseHandlers
+from prompt_toolkit.layout.screen import Char, Screen, WritePosition
+from prompt_toolkit.mouse_events import MouseEvent
+
+from terminal_client.screen.drawing.lines import Line
+
+_char = lru_cache(maxsize=20_000)(Char)
+
+
+class Surface(Container):
+    """It starts at the screen's left edge."""
+
+    def __init__(
+        self,
+        draw: Callable[[int, int], list[Line]],
+        on_mouse: Callable[[MouseEvent, int], Any] | None = None,
+        height: int | None = None,
+        width: int | None = None,
+    ) -> None:
+        """`draw` gets the width and height; `on_mouse` gets the event and its row here."""
+        self._draw, self._on_mouse = draw, on_mouse
+        self._height, self._width = height, width
+
+    def preferred_width(self, max_available_width: int) -> Dimension:
+        return Dimension.exact(self._width) if self._width else Dimension()
+
+    def preferred_height(self, width: int, max_available_height: int) -> Dimension:
+        return Dimension.exact(self._height) if self._height else Dimension()
+
+    def write_to_screen(
+        self,
+        screen: Screen,
+        mouse_handlers: MouseHandlers,
+        write_position: WritePosition,
+        parent_style: str,
+        erase_bg: bool,
+        z_index: int | None,
+    ) -> None:
+        top, width, height = write_position.ypos, write_position.width, write_position.height
+        for row, line in enumerate(self._draw(width, height)[:height], top):
+            screen.data_buffer[row].update(_row(line, width))
+        screen.height = max(screen.height, top + height)
+        if on_mouse := self._on_mouse:
+            handlers = dict.fromkeys(range(width), lambda e: on_mouse(e, e.position.y - top))
+            for row in range(top, top + height):
+                mouse_handlers.mouse_handlers[row].update(handlers)
+
+    def reset(self) -> None:
+        """It keeps nothing between frames."""
+
+    def get_children(self) -> list[Container]:
+        return []
+
+
+class Stack(Container):
+    """Parts one under another. The first that has no limit on its height gets what is left."""
+
+    def __init__(self, parts: Callable[[], list[Container]]) -> None:
+        self._parts = parts
+
+    def preferred_width(self, max_available_width: int) -> Dimension:
+        return Dimension()
+
+    def preferred_height(self, width: int, max_available_height: int) -> Dimension:
+        return Dimension()
+
+    def write_to_screen(
+        self,
+        screen: Screen,
+        mouse_handlers: MouseHandlers,
+        write_position: WritePosition,
+        parent_style: str,
+        erase_bg: bool,
+        z_index: int | None,
+    ) -> None:
+        width, room, top = write_position.width, write_position.height, 0
+        wishes = {part: part.preferred_height(width, room) for part in self._parts()}
+        fixed = {
+            part: min(wish.preferred, max(2, room // 3))
+            for part, wish in wishes.items()
+            if wish.max < 1000
+        }
+        for part in wishes:
+            height = max(0, min(fixed.get(part, room - sum(fixed.values())), room - top))
+            position = WritePosition(0, top, width, height)
+            part.write_to_screen(screen, mouse_handlers, position, parent_style, erase_bg, z_index)
+            top += height
+
+    def reset(self) -> None:
+        """It keeps nothing between frames."""
+
+    def get_children(self) -> list[Container]:
+        return self._parts()
+
+
+@lru_cache(maxsize=400)
+def _row(line: Line, width: int) -> dict[int, Char]:
+    cells: dict[int, Char] = {}
+    column = last = 0
+    for style, text in line:
+        for character in text:
+            cell = _char(character, style)
+            if column + cell.width > width:
+                return cells
+            if cell.width:
+                cells[column], last = cell, column
+                cells.update(dict.fromkeys(range(column + 1, column + cell.width), _char("", "")))
+                column += cell.width
+            elif cells:  # an accent, or part of an emoji
+                cells[last] = _char(cells[last].char + character, cells[last].style)
+    return cells

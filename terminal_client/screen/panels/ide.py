@@ -1,0 +1,134 @@
+"""A file tree and an editor. Files are read and saved through the server."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.layout import BufferControl, NumberedMargin, VSplit, Window
+from prompt_toolkit.layout.processors import TabsProcessor
+from prompt_toolkit.lexers import DynamicLexer, Lexer, PygmentsLexer, SimpleLexer
+from prompt_toolkit.mouse_events import MouseEvent
+
+from terminal_client.screen.drawing.lines import BORDER, Line, fit
+from terminal_client.screen.drawing.surface import Surface
+from terminal_client.screen.mouse import to_panel
+from terminal_client.screen.panels.lists import MOVES, Item, Rows
+from terminal_client.screen.panels.panel import Panel
+
+if TYPE_CHECKING:
+    from terminal_client.screen.screen import Screen
+
+_TREE_WIDTH = 30
+_LONGEST_HIGHLIGHTED = 300_000
+
+
+class IdePanel(Panel):
+    fills = True
+
+    def __init__(self, screen: "Screen", paths: list[str]) -> None:
+        self._screen = screen
+        self._children: dict[str, set[str]] = defaultdict(set)  # a folder's path ends in /
+        for path in paths:
+            while path and path not in self._children[parent := _parent(path)]:
+                self._children[parent].add(path)
+                path = parent
+        self._unfolded: set[str] = set()
+        self._tree = Rows(list(self._items("")))
+        self._path = self._version = self._saved = ""
+        self._warned = self.editing = False
+        self._lexer: Lexer = SimpleLexer()
+        self.buffer = Buffer(multiline=True, read_only=Condition(lambda: not self._path))
+        self.buffer.on_text_changed += lambda _: self._label()
+        control = BufferControl(
+            self.buffer,
+            [TabsProcessor(4, " ", " ")],
+            lexer=DynamicLexer(lambda: self._lexer),
+            focus_on_click=True,
+        )
+        self.window = Window(control, left_margins=[NumberedMargin()])
+        self.body = VSplit([Surface(self.draw, self._on_mouse, width=_TREE_WIDTH), self.window])
+        self._label()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        rows = self._tree.draw(width - 1, height)
+        return [(*fit(row, width - 1), (BORDER, "│")) for row in rows + [()] * (height - len(rows))]
+
+    def press(self, key: str) -> None:
+        if key == "c-s" and self._path:
+            self._screen.spawn(self._save())
+        elif key == "escape" and self.editing:
+            self.editing = False
+        elif key == "escape" and self._may_leave():
+            self.close()
+        elif key == "tab" and self._path:
+            self.editing = True
+        elif key in MOVES:
+            self._tree.move(MOVES[key])
+        elif key in ("enter", "right", "left") and self._tree.items:
+            self._activate(self._tree.items[self._tree.cursor].value, key)
+        self._label()
+
+    def click(self, column: int, row: int) -> None:
+        self.editing = False
+        if self._tree.point_at(row):
+            self.press("enter")
+
+    async def load(self, path: str) -> None:
+        file = await self._screen.server.call("_a3s/read_file", path=path)
+        self._path, self._version, self._saved = path, file["version"], file["text"]
+        short = len(self._saved) < _LONGEST_HIGHLIGHTED
+        name = path.removesuffix(".acl") + ".hcl" * path.endswith(".acl")
+        self._lexer = (
+            PygmentsLexer.from_filename(name, sync_from_start=False) if short else SimpleLexer()
+        )
+        self.buffer.reset(Document(self._saved, 0))
+        self.editing = True
+        self._label()
+
+    async def _save(self) -> None:
+        text, call = self.buffer.text, self._screen.server.call
+        saved = await call("_a3s/write_file", path=self._path, text=text, version=self._version)
+        self._version, self._saved = saved["version"], text
+        self._screen.flash(f"Saved {self._path}")
+        self._label()
+
+    def _activate(self, path: str, key: str) -> None:
+        if path.endswith("/"):
+            unfold = key == "right" or (key == "enter" and path not in self._unfolded)
+            (self._unfolded.add if unfold else self._unfolded.discard)(path)
+            cursor, self._tree = self._tree.cursor, Rows(list(self._items("")))
+            self._tree.move(cursor)
+        elif key != "left" and path == self._path:
+            self.editing = True
+        elif key != "left" and self._may_leave():
+            self._screen.spawn(self.load(path))
+
+    def _may_leave(self) -> bool:
+        """With unsaved changes, only at the second attempt."""
+        leaving = self.buffer.text == self._saved or self._warned
+        self._warned = not leaving
+        if self._warned:
+            self._screen.flash("Unsaved changes. Ctrl+S saves; do that again to drop them.")
+        return leaving
+
+    def _label(self) -> None:
+        self._warned = self._warned and not self.editing
+        self.title = (self._path or "Files") + " ●" * (self.buffer.text != self._saved)
+        tree_hint = "Enter opens · Tab goes to the editor · Esc closes"
+        self.hint = "Ctrl+S saves · Esc goes to the tree" if self.editing else tree_hint
+
+    def _items(self, folder: str) -> Iterator[Item]:
+        for path in sorted(self._children[folder], key=lambda p: (not p.endswith("/"), p.lower())):
+            mark = "▾ " if path in self._unfolded else "▸ " if path.endswith("/") else "  "
+            yield Item(["  " * folder.count("/") + mark + path[len(folder) :].rstrip("/")], path)
+            yield from self._items(path) if path in self._unfolded else ()
+
+    def _on_mouse(self, event: MouseEvent, row: int) -> object:
+        return to_panel(self, event, row)
+
+
+def _parent(path: str) -> str:
+    return path[: path.rstrip("/").rfind("/") + 1]

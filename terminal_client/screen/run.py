@@ -1,0 +1,70 @@
+"""Draw first, then load the rest and connect."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import sys
+from argparse import Namespace
+from importlib import import_module
+
+from terminal_client.inert import complain, report
+from terminal_client.launcher import Launcher
+from terminal_client.screen import terminal
+from terminal_client.screen.screen import Screen
+
+
+def run_screen(launcher: Launcher, flags: Namespace) -> int:
+    terminal.learn_keys()
+    screen = Screen(launcher, flags.cwd, flags.home)
+    try:
+        failure = asyncio.run(_run(screen, flags))
+    finally:
+        terminal.send(screen.app.output, terminal.LEAVE)
+    if screen.model.title:
+        print(f"To go on: a3s code resume {screen.model.session_id}")
+    return _explain(failure, launcher) if failure else 0
+
+
+async def _run(screen: Screen, flags: Namespace) -> BaseException | None:
+    async def connect() -> None:
+        terminal.send(screen.app.output, terminal.ENTER + terminal.ASK_FOR_BACKGROUND)
+        # In a thread that gives way often, so that keys are echoed meanwhile.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(0.0005)
+        for name in ("link", "drawing.transcript"):
+            await asyncio.to_thread(import_module, f"terminal_client.screen.{name}")
+        sys.setswitchinterval(interval)
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
+        from terminal_client.screen.link import Link
+
+        screen.link = Link(screen, flags)
+        await screen.link.hold()
+
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, screen.leave)
+    connection = asyncio.create_task(connect())
+    connection.add_done_callback(lambda _: screen.leave())
+    try:
+        with contextlib.suppress(EOFError):  # the terminal has gone
+            await screen.app.run_async(set_exception_handler=False, handle_sigint=True)
+    finally:
+        connection.cancel()
+        await asyncio.wait([connection])
+    return None if connection.cancelled() else connection.exception()
+
+
+def _explain(failure: BaseException, launcher: Launcher) -> int:
+    from a3s_acp.jsonrpc import Disconnected, RpcError
+    from a3s_acp.messages import exit_code
+
+    if isinstance(failure, Disconnected):
+        report(launcher.log()[-2000:].strip() or "a3s: The server keeps stopping.")
+        return 2 if launcher.server.poll() == 2 else 1
+    if not isinstance(failure, RpcError):
+        raise failure
+    complain(failure.message)
+    return exit_code(failure)

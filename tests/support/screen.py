@@ -1,0 +1,134 @@
+"""The full-screen client in a real pseudo-terminal, read through a terminal emulator."""
+
+import time
+
+import pexpect
+import psutil
+import pyte
+
+from support.world import A3S
+
+KEYS = {
+    "enter": "\r",
+    "escape": "\x1b",
+    "tab": "\t",
+    "shift+tab": "\x1b[Z",
+    "backspace": "\x7f",
+    "up": "\x1b[A",
+    "down": "\x1b[B",
+    "right": "\x1b[C",
+    "left": "\x1b[D",
+    "pageup": "\x1b[5~",
+    "pagedown": "\x1b[6~",
+    "shift+end": "\x1b[1;2F",
+    "shift+enter": "\x1b[27;2;13~",
+    "alt+enter": "\x1b\r",
+}
+
+
+class _Emulator(pyte.Screen):
+    def select_graphic_rendition(self, *attributes, private=False):
+        super().select_graphic_rendition(*attributes)
+
+
+class FullScreen:
+    def __init__(self, world, *arguments, size=(100, 30), env=None, command=(A3S, "code")):
+        env = {**world.env, "TERM": "xterm-256color", "COLORTERM": "truecolor", **(env or {})}
+        self.started = time.monotonic()
+        self.process = pexpect.spawn(
+            command[0], [*command[1:], *arguments], cwd=world.work, env=env, dimensions=size[::-1]
+        )
+        self.process.delaybeforesend = None
+        self.raw = b""
+        self.emulator = _Emulator(*size)
+        self._stream = pyte.ByteStream(self.emulator)
+
+    @property
+    def rows(self):
+        return [row.rstrip() for row in self.emulator.display]
+
+    @property
+    def text(self):
+        return "\n".join(self.rows)
+
+    @property
+    def server(self):
+        return psutil.Process(self.process.pid).children()[0]
+
+    def read(self, seconds=0.02):
+        """False once the program has ended."""
+        try:
+            data = self.process.read_nonblocking(1 << 16, seconds)
+        except pexpect.TIMEOUT:
+            return True
+        except pexpect.EOF:
+            return False
+        self.raw += data
+        # The emulator would take this for underlining.
+        self._stream.feed(data.replace(b"\x1b[>4;1m", b"").replace(b"\x1b[>4m", b""))
+        return True
+
+    def until(self, condition, seconds=20):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert self.read() and time.monotonic() < deadline, f"it never came true:\n{self.text}"
+
+    def see(self, *texts):
+        self.until(lambda: all(text in self.text for text in texts))
+
+    def miss(self, text):
+        self.until(lambda: text not in self.text)
+
+    def idle(self, seconds):
+        end = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end, seconds + 5)
+
+    def ready(self):
+        self.see("mock/m")
+        return self
+
+    def type(self, text):
+        self.process.send(text.encode())
+
+    def press(self, *keys):
+        for key in keys:
+            control = chr(ord(key[-1]) & 31) if key.startswith("ctrl+") else None
+            self.type(KEYS.get(key) or control or key.replace("alt+", "\x1b"))
+            if key == "escape":
+                self.idle(0.15)  # or the next key would be taken for Alt with it
+
+    def send(self, line):
+        self.type(line + "\r")
+
+    def paste(self, text):
+        self.type(f"\x1b[200~{text}\x1b[201~")
+
+    def find(self, text):
+        """Column and row, for text with no wide character before it."""
+        self.see(text)
+        return next((row.index(text), y) for y, row in enumerate(self.rows) if text in row)
+
+    def mouse(self, button, column, row, release=False):
+        self.type(f"\x1b[<{button};{column + 1};{row + 1}{'m' if release else 'M'}")
+
+    def click(self, text):
+        place = self.find(text)
+        self.mouse(0, *place)
+        self.mouse(0, *place, release=True)
+
+    def resize(self, columns, rows):
+        self.emulator.resize(rows, columns)
+        self.process.setwinsize(rows, columns)
+
+    def exit_code(self):
+        deadline = time.monotonic() + 20
+        while self.read():
+            assert time.monotonic() < deadline, f"it did not end:\n{self.text}"
+        assert b"Traceback" not in self.raw, self.raw.decode(errors="replace")[-3000:]
+        return self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self.process.close(force=True)
