@@ -88,9 +88,13 @@ def main() -> int:
     converses = flags.verb in (None, "resume") and not flags.plain
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     full_screen = converses and terminal and os.environ.get("TERM", "dumb") != "dumb"
-    launcher = Launcher(options, keep_log=full_screen)
     try:
         flags.cwd = os.path.abspath(os.path.expanduser(flags.workspace or "."))
+    except FileNotFoundError:
+        print("a3s: The working directory has been deleted.", file=sys.stderr)
+        return 2
+    launcher = Launcher(options, keep_log=full_screen)
+    try:
         if full_screen:
             from terminal_client.screen.run import run_screen
 

@@ -122,6 +122,51 @@ class CommandResult(TypedDict):
     view: View
 
 
+class SteeringResult(TypedDict):
+    outcome: Literal["injected", "startedNewTurn", "failed"]
+
+
+class ShellParams(SessionParams):
+    command: str
+
+
+class ShellResult(TypedDict):
+    stopReason: Literal["end_turn", "cancelled"]
+
+
+class Job(TypedDict):
+    id: int
+    status: str
+    command: str
+
+
+class StatusResult(TypedDict):
+    branch: str
+    badges: list[str]
+    jobs: list[Job]
+    changedFiles: list[str]
+
+
+class FilesResult(TypedDict):
+    paths: Annotated[list[str], "From the working directory"]
+
+
+class FileParams(SessionParams):
+    path: str
+
+
+class SaveResult(TypedDict):
+    version: Annotated[str, "A save is refused unless it names the file's present version"]
+
+
+class FileResult(SaveResult):
+    text: str
+
+
+class SaveParams(FileParams, FileResult):
+    pass
+
+
 def exit_code(outcome: SendResult | RpcError) -> int:
     """How a headless run ends, whether by `a3s code exec` or by a piped `session/send`."""
     if isinstance(outcome, RpcError):

@@ -8,6 +8,12 @@ from a3s_acp.shapes import json_schema
 EXTENSIONS = {
     "session/send": (messages.SendParams, messages.SendResult),
     "_a3s/command": (messages.CommandParams, messages.CommandResult),
+    "_session/steering": (messages.PromptParams, messages.SteeringResult),
+    "_a3s/shell": (messages.ShellParams, messages.ShellResult),
+    "_a3s/status": (messages.StatusResult,),
+    "_a3s/files": (messages.FilesResult,),
+    "_a3s/read_file": (messages.FileParams, messages.FileResult),
+    "_a3s/write_file": (messages.SaveParams, messages.SaveResult),
     "_a3s/hook": (hooks.HookParams, hooks.HookResult, hooks.ClientHook),
 }
 

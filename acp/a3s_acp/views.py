@@ -106,6 +106,15 @@ def table(columns: list[str], rows: list[list[str]]) -> Table:
     return {"type": "table", "columns": columns, "rows": [{"cells": cells} for cells in rows]}
 
 
+def picker(title: str, offered: dict[str, tuple[str, str]]) -> Picker:
+    """From each choice's command to its label and detail."""
+    choices: list[Choice] = [
+        {"label": label, "detail": detail, "command": line}
+        for line, (label, detail) in offered.items()
+    ]
+    return {"type": "picker", "title": title, "choices": choices}
+
+
 def changed_stretches(old: str, new: str) -> tuple[list[str], list[str], list[list[Opcode]]]:
     """Both texts' lines, and difflib's operations for each hunk."""
     from difflib import SequenceMatcher

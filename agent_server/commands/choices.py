@@ -3,7 +3,8 @@
 import shlex
 
 from a3s_acp import views
-from agent_server.commands.registry import CommandContext, command
+from agent_server.commands.registry import MODE_COMMANDS, CommandContext, command
+from agent_server.errors import BadInput
 from agent_server.models.catalog import Catalog
 from agent_server.models.discovery import load_catalog
 from agent_server.session.options import options_of
@@ -14,7 +15,7 @@ async def models(ctx: CommandContext) -> views.Table:
     """List the models that can be used."""
     catalog = await load_catalog(ctx.config())
     catalog.require_provider()
-    chosen = ctx.open_session.state.choices.model if ctx.open_session else ctx.host.options.model
+    chosen = ctx.open_session.model_name if ctx.open_session else ctx.host.options.model
     current = chosen or catalog.default_name
     names = dict.fromkeys([*catalog.names, *filter(None, [current])])
     rows: list[views.Row] = [
@@ -24,7 +25,7 @@ async def models(ctx: CommandContext) -> views.Table:
     return {"type": "table", "columns": ["Model", "Context", "$/M in, out", ""], "rows": rows}
 
 
-@command("model")
+@command("model", "model set")
 async def model(ctx: CommandContext, name: str | None = None) -> views.View:
     """Choose the model for the next turns."""
     if ctx.open_session is None and name is None:
@@ -45,6 +46,39 @@ async def effort(ctx: CommandContext, level: str | None = None) -> views.View:
     return _choose(ctx, "effort", level)
 
 
+@command("thinking")
+async def thinking(ctx: CommandContext) -> views.Document:
+    """Turn thinking off, or to its least for a model that always thinks; or back on."""
+    choices = ctx.session.state.choices
+    ctx.session.record(choices._replace(thinking=not choices.thinking))
+    return views.text(f"Thinking: {'off' if choices.thinking else 'on'}")
+
+
+@command("fast")
+async def fast(ctx: CommandContext) -> views.Document:
+    """Switch to the config's fast_model, or back."""
+    session = ctx.session
+    await session.reload_config()
+    if not session.state.choices.fast:
+        if not (name := session.catalog.config.settings.fast_model):
+            raise BadInput('Set fast_model = "provider/model" in config.acl first.')
+        session.catalog.resolve(name)
+    session.record(session.state.choices._replace(fast=not session.state.choices.fast))
+    return views.text(f"Model: {session.model_name}")
+
+
+def _register_mode_command(name: str, chosen: str) -> None:
+    async def switch(ctx: CommandContext) -> views.View:
+        return _choose(ctx, "mode", chosen)
+
+    switch.__doc__ = f"Switch to {chosen} mode, and send any text that follows."
+    command(name)(switch)
+
+
+for _name, _mode in MODE_COMMANDS.items():
+    _register_mode_command(_name, _mode)
+
+
 def _choose(ctx: CommandContext, option: str, value: str | None) -> views.View:
     if value is not None:
         ctx.session.choose(option, value)
@@ -53,8 +87,14 @@ def _choose(ctx: CommandContext, option: str, value: str | None) -> views.View:
     choices: list[views.Choice] = []
     for name, detail in offered.items():
         choice: views.Choice = {"label": name, "command": shlex.join([option, name])}
-        choices.append({**choice, "detail": detail, "current": name == current})
-    return {"type": "picker", "title": option.capitalize(), "choices": choices}
+        source = name.partition("/")[0] if option == "model" else ""
+        choices.append({**choice, "detail": detail, "current": name == current, "group": source})
+    return {
+        "type": "picker",
+        "title": option.capitalize(),
+        "choices": choices,
+        "ordered": option == "effort",
+    }
 
 
 def _cells(catalog: Catalog, name: str, current: bool) -> list[str]:

@@ -18,7 +18,27 @@ from agent_server.policy.scopes import Scope
 from agent_server.session.host import Host
 from agent_server.session.session import Session
 
-_MODULES = ("help", "choices", "sessions", "permissions", "undo", "config", "setup", "offers")
+_MODULES = (
+    "help",
+    "choices",
+    "sessions",
+    "review",
+    "status",
+    "top",
+    "permissions",
+    "undo",
+    "config",
+    "setup",
+    "offers",
+)
+MODE_COMMANDS = {
+    "plan": "plan",
+    "ask": "plan",
+    "chat": "plan",
+    "build": "default",
+    "auto": "auto",
+    "yolo": "yolo",
+}
 
 
 class CommandContext(NamedTuple):
@@ -96,16 +116,19 @@ def menu() -> list[tuple[str, str, str]]:
 
 
 class Written(NamedTuple):
-    """A Markdown command, filled in."""
+    """A command that ends in a prompt: a Markdown one, or a change of mode with a request."""
 
     prompt: str
-    scope: Scope
+    scope: Scope | None
+    mode: str | None = None  # to switch to first
 
 
 def written_command(session: Session, prompt: str) -> Written | None:
     if not prompt.startswith("/"):
         return None
     name, *rest = prompt[1:].split(maxsplit=1) or [""]
+    if name in MODE_COMMANDS and rest:
+        return Written(rest[0], None, MODE_COMMANDS[name])
     found = None if name in commands() else load_library(session.catalog.config).commands.get(name)
     return Written(found.prompt("".join(rest)), found.scope) if found else None
 

@@ -13,21 +13,20 @@ _MOST_LISTED = 50
 @command("sessions")
 async def sessions(ctx: CommandContext) -> views.View:
     """List the newest saved sessions of this folder."""
-    rows = [
-        [each.id, time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated)), each.title or ""]
+    rows: list[views.Row] = [
+        {
+            "cells": [
+                each.title or "",
+                time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated)),
+                each.id,
+            ],
+            "command": f"resume {each.id}",
+        }
         for each in islice(ctx.host.saved(ctx.places.cwd), _MOST_LISTED)
     ]
-    return views.table(["Id", "Updated", "Title"], rows) if rows else views.text("None here.")
-
-
-@command("cost")
-async def cost(ctx: CommandContext) -> views.Table:
-    """Show this session's tokens and cost."""
-    totals = ctx.session.state.totals
-    price = "unknown: a model has no cost in config.acl"
-    counts = [f"{count:,}" for count in (totals.input, totals.cached, totals.output)]
-    row = [*counts, price if totals.cost is None else f"${totals.cost:.4f}"]
-    return views.table(["Input", "Of that, cached", "Output", "Cost"], [row])
+    if not rows:
+        return views.text("None here.")
+    return {"type": "table", "columns": ["Title", "Updated", "Id"], "rows": rows}
 
 
 @command("jobs")

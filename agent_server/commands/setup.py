@@ -1,4 +1,8 @@
-"""Get from no model to a saved one."""
+"""Get from no model to a saved one that is known to answer."""
+
+import shlex
+import shutil
+from pathlib import Path
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
@@ -7,61 +11,123 @@ from agent_server.config.acl import quote
 from agent_server.config.places import append_private
 from agent_server.config.schema import ModelConfig, ProviderConfig
 from agent_server.errors import BadInput
+from agent_server.masking import remember
 from agent_server.models.catalog import Catalog
-from agent_server.models.discovery import load_catalog
+from agent_server.models.conversation import headers_for
+from agent_server.models.discovery import list_models, load_catalog
 from agent_server.models.providers import KNOWN
 
-_OTHER = "custom"
+_OTHERS = {
+    "custom": "any OpenAI-compatible server",
+    "file": "a GGUF file on this machine; no key",
+    "hub": "a model to download and run here; no key",
+}
+# The provider being set up. It waits here, so that its key need not travel in a view.
+_pending: dict[str, ProviderConfig] = {}
 
 
 @command("config setup")
-async def setup(ctx: CommandContext, provider: str | None = None) -> views.View:
-    """Set up a provider, step by step."""
-    if provider is None:
-        details = {name: known.model for name, known in KNOWN.items()}
-        choices: list[views.Choice] = [
-            {"label": name, "detail": detail, "command": f"config setup {name}"}
-            for name, detail in (details | {_OTHER: "any OpenAI-compatible server"}).items()
-        ]
-        return {"type": "picker", "title": "Which provider do you use?", "choices": choices}
-    known = KNOWN.get(provider)
-    fields: list[views.FormField] = [
-        {"name": "api_key", "label": "API key", "secret": True},
-        {"name": "model", "label": "Model", "default": known.model if known else ""},
-    ]
-    if not known:
-        fields.append({"name": "base_url", "label": "Base URL"})
-    name = provider if known else _OTHER
-    return {
-        "type": "form",
-        "title": f"Set up {name}",
-        "fields": fields,
-        "command": f"config save {name}",
-    }
+async def setup(
+    ctx: CommandContext, provider: str = "", first: str | None = None, second: str = ""
+) -> views.View:
+    """Set up a model, step by step."""
+    offered = {name: known.model for name, known in KNOWN.items()} | _OTHERS
+    if provider not in offered:
+        choices = {f"config setup {name}": (name, detail) for name, detail in offered.items()}
+        return views.picker("Where is your model?", choices)
+    if first is None:
+        return _form(f"Set up {provider}", f"config setup {provider}", _questions(provider))
+    if provider in ("file", "hub"):
+        return await _set_up_local(ctx, provider, first.strip(), agreed=second == "yes")
+    remember(first)
+    _pending.clear()
+    _pending[provider] = ProviderConfig(api_key=first.strip(), base_url=second.strip() or None)
+    return await _offer_models(ctx, provider)
+
+
+@command("config use")
+async def use(ctx: CommandContext, model: str) -> views.Document:
+    """Finish a set-up: try this model, and save it."""
+    if not _pending or not model.strip():
+        raise BadInput("Run config setup first, and then name a model.")
+    name = f"{next(iter(_pending))}/{model.strip()}"
+    catalog = Catalog(ctx.config(), _pending)
+    await _try(catalog, name)
+    return _save(ctx, catalog, name)
 
 
 @command("config save")
-async def save(
-    ctx: CommandContext, provider: str = "", api_key: str = "", model: str = "", base_url: str = ""
-) -> views.Document:
-    """Save a provider and its key in the user's config; by default, the one that was found."""
-    target = merged.own_file(ctx.host.options, ctx.places)
-    config = ctx.config()
-    if provider:
-        given = ProviderConfig(api_key=api_key.strip(), base_url=base_url.strip() or None)
-        model = model.strip() or (KNOWN[provider].model if provider in KNOWN else "")
-        if not model:
-            raise BadInput("Name a model too.")
-        catalog, name = Catalog(config, {provider: given}), f"{provider}/{model}"
-    else:
-        catalog = await load_catalog(config)
-        name = catalog.resolve(ctx.host.options.model).name
-    provider = name.partition("/")[0]
-    if provider in config.settings.providers:
-        raise BadInput(
-            f'Provider "{provider}" is in the config already. Change it with config edit.'
-        )
-    catalog.resolve(name)
+async def save(ctx: CommandContext) -> views.Document:
+    """Save the key or local server that was found in the user's config."""
+    catalog = await load_catalog(ctx.config())
+    return _save(ctx, catalog, catalog.resolve(ctx.host.options.model).name)
+
+
+def _questions(provider: str) -> list[views.FormField]:
+    if provider == "file":
+        return [{"name": "path", "label": "GGUF file"}]
+    if provider == "hub":
+        return [
+            {"name": "repository", "label": "Repository", "default": "ggml-org/gpt-oss-20b-GGUF"}
+        ]
+    key: views.FormField = {"name": "api_key", "label": "API key", "secret": True}
+    return [key] if provider in KNOWN else [key, {"name": "base_url", "label": "Base URL"}]
+
+
+def _form(title: str, line: str, fields: list[views.FormField]) -> views.Form:
+    return {"type": "form", "title": title, "fields": fields, "command": line}
+
+
+async def _offer_models(ctx: CommandContext, provider: str) -> views.View:
+    usual = KNOWN[provider].model if provider in KNOWN else ""
+    endpoint = Catalog(ctx.config(), _pending).resolve(f"{provider}/any")
+    entries = await list_models(endpoint.base_url, headers_for(endpoint, ""))
+    listed = [entry["id"] for entry in entries or []]
+    if not listed:
+        field: views.FormField = {"name": "model", "label": "Model", "default": usual}
+        return _form("The server gave no list of models. Name one.", "config use", [field])
+    ordered = sorted(listed, key=lambda name: name != usual)
+    choices = {shlex.join(["config", "use", m]): (m, "suggested" * (m == usual)) for m in ordered}
+    return views.picker("Which model?", choices)
+
+
+async def _set_up_local(ctx: CommandContext, source: str, where: str, agreed: bool) -> views.View:
+    from agent_server.session.local_model import MISSING, PROGRAM
+
+    if not shutil.which(PROGRAM):
+        raise BadInput(MISSING)
+    if source == "file" and not (file := ctx.places.expand(where)).is_file():
+        raise BadInput(f"{file} is not a file.")
+    if source == "hub" and not agreed:
+        yes = shlex.join(["config", "setup", "hub", where, "yes"])
+        choices = {"config setup": ("no", ""), yes: ("yes", "at your first message")}
+        return views.picker(f"Download {where} from huggingface.co? It may be many GB.", choices)
+    given = (
+        ProviderConfig(llama_file=str(file))
+        if source == "file"
+        else ProviderConfig(llama_hub=where)
+    )
+    catalog, name = (
+        Catalog(ctx.config(), {"local": given}),
+        f"local/{Path(where).name.removesuffix('.gguf')}",
+    )
+    if source == "file":
+        await _try(catalog, name)
+    return _save(ctx, catalog, name)
+
+
+async def _try(catalog: Catalog, name: str) -> None:
+    from agent_server.models.probe import probe
+    from agent_server.session.local_model import served
+
+    model = catalog.resolve(name)
+    await probe(await served(model) if model.launch else model)
+
+
+def _save(ctx: CommandContext, catalog: Catalog, name: str) -> views.Document:
+    target, provider = merged.own_file(ctx.host.options, ctx.places), name.partition("/")[0]
+    if provider in catalog.config.settings.providers:
+        raise BadInput(f'Provider "{provider}" is in the config already. Use config edit.')
     if target.exists():
         target.chmod(0o600)
     append_private(target, _as_acl(name, catalog.providers[provider]))
@@ -70,7 +136,7 @@ async def save(
 
 def _as_acl(default: str, provider: ProviderConfig) -> str:
     name, _, chosen = default.partition("/")
-    settings = {"base_url": provider.base_url, "api_key": provider.api_key}
+    settings = {key: value for key, value in provider._asdict().items() if isinstance(value, str)}
     lines = [f"\ndefault_model = {quote(default)}\n", f"providers {quote(name)} {{"]
     lines += [f"  {key} = {quote(value)}" for key, value in settings.items() if value]
     for model, declared in ({chosen: ModelConfig()} | provider.models).items():

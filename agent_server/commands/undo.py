@@ -45,13 +45,19 @@ async def rewind(
     present = {f.id for f in session.state.current(session.log) if isinstance(f, UserMessage)}
     turns = [each for each in history.turns if each.id in present]
     if turn is None:
-        offered = {f"rewind {t.number}": (f"turn {t.number}", t.prompt[:80]) for t in turns[::-1]}
-        return _picker("Go back to before:", offered) if turns else views.text("There is no turn.")
+        offered = {
+            f"rewind {t.number}": (f"turn {t.number}", t.prompt[:80]) for t in turns[::-1][:200]
+        }
+        return (
+            views.picker("Go back to before:", offered)
+            if turns
+            else views.text("There is no turn.")
+        )
     first = _numbered(turns, turn)
     if what is None:
         ways = {"both": "code and conversation", "code": "files only", "conversation": "keep files"}
         offered = {f"rewind {turn} {way}": (way, detail) for way, detail in ways.items()}
-        return _picker(f"Take back what, from turn {turn} on?", offered)
+        return views.picker(f"Take back what, from turn {turn} on?", offered)
     since = [] if what == "conversation" else history.turns[turn - 1 :]
     title = f"Rewind {'code and conversation' if what == 'both' else what} to before turn {turn}"
     return await _take_back(session, history, title, since, None if what == "code" else first)
@@ -131,11 +137,3 @@ def _numbered(turns: list[TurnChanges], number: int) -> TurnChanges:
     if found := next((turn for turn in turns if turn.number == number), None):
         return found
     raise BadInput(f"There is no turn {number}. /rewind lists them.")
-
-
-def _picker(title: str, offered: dict[str, tuple[str, str]]) -> views.Picker:
-    choices: list[views.Choice] = [
-        {"label": label, "detail": detail, "command": line}
-        for line, (label, detail) in offered.items()
-    ]
-    return {"type": "picker", "title": title, "choices": choices[:100]}

@@ -53,6 +53,8 @@ class ProviderConfig(NamedTuple):
     headers: dict[str, str] = {}
     session_id_header: str | None = None
     ca_file: str | None = None
+    llama_file: str | None = None
+    llama_hub: str | None = None
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     models: dict[str, ModelConfig] = {}
 
@@ -74,6 +76,7 @@ class HookConfig(NamedTuple):
 
 class Settings(NamedTuple):
     default_model: str | None = None
+    fast_model: str | None = None
     effort: Effort = "medium"
     providers: dict[str, ProviderConfig] = {}
     permissions: Permissions = Permissions()

@@ -1,8 +1,10 @@
 """Which files each turn changed, and what has been taken back: read from the log when asked."""
 
+import stat
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
+from agent_server.facts.state import State
 from agent_server.facts.types import (
     Fact,
     FileDelta,
@@ -11,6 +13,7 @@ from agent_server.facts.types import (
     Redo,
     Undo,
     UserMessage,
+    Version,
     Watching,
 )
 
@@ -24,6 +27,16 @@ def for_log(deltas: Iterable[FileDelta]) -> list[FileDelta]:
 
 def _from_log(deltas: Iterable[FileDelta]) -> list[FileDelta]:
     return [{**each, "path": unquote(each["path"], errors="surrogateescape")} for each in deltas]
+
+
+def net_changes(state: State) -> dict[str, tuple[Version | None, Version | None]]:
+    """Each file that differs from how the session found it, then and now."""
+    return {
+        unquote(path, errors="surrogateescape"): sides
+        for path, sides in state.changed.items()
+        if (sides[0] and sides[0]["key"]) != (sides[1] and sides[1]["key"])
+        and not any(side and stat.S_ISDIR(side["mode"]) for side in sides)
+    }
 
 
 def inverse(deltas: list[FileDelta]) -> list[FileDelta]:
@@ -62,7 +75,7 @@ class ChangeHistory:
             fact = fact._replace(deltas=_from_log(fact.deltas))
             self.deltas += fact.deltas
         match fact:
-            case UserMessage():
+            case UserMessage(steers=False):
                 self.turns.append(TurnChanges(len(self.turns) + 1, fact))
             case Watching() if self.turns:
                 self.turns[-1].ran_commands = True

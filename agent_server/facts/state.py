@@ -9,6 +9,7 @@ from agent_server.facts.types import (
     Choices,
     Draft,
     Fact,
+    FilesChanged,
     Plan,
     Preamble,
     Redo,
@@ -23,6 +24,7 @@ from agent_server.facts.types import (
     Undo,
     Untrusted,
     UserMessage,
+    Version,
 )
 
 EFFECTS_UNKNOWN = "Interrupted while running; its effects are unknown. Check before repeating it."
@@ -57,6 +59,7 @@ class State:
         self.context_used = 0
         self.in_turn = False
         self.unanswered: dict[str, int] = {}  # id: size, of what no model has accepted yet
+        self.changed: dict[str, tuple[Version | None, Version | None]] = {}  # first and last
         self.roots: list[str] = []
         self.untrusted: str | None = None
         self._rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
@@ -66,6 +69,10 @@ class State:
         self._unfinished: dict[str, bool] = {}  # call id: whether it was allowed to run
 
     def apply(self, fact: Fact) -> None:
+        if isinstance(fact, FilesChanged | Undo | Redo):
+            for delta in fact.deltas:
+                first = self.changed.get(delta["path"], (delta["before"],))[0]
+                self.changed[delta["path"]] = first, delta["after"]
         match fact:
             case Draft():
                 self._drafts.append(fact)
@@ -88,7 +95,8 @@ class State:
                 self.seen.update(fact.seen)
                 self.unanswered[fact.id] = len(fact.output)
             case UserMessage():
-                self.in_turn, self.turn_totals = True, Totals()
+                self.in_turn = True
+                self.turn_totals = self.turn_totals if fact.steers else Totals()
                 size = sum(len(str(part.get("text", ""))) for part in fact.parts)
                 self.unanswered[fact.id] = size
             case TurnEnd():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_server.facts.log import FactLog, decode
-from agent_server.facts.types import Choices, Header, Title
+from agent_server.facts.types import Choices, Header, Reminder, Roots, Title
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _MAX_HEAD_LINE = 1 << 15
@@ -64,14 +64,16 @@ def delete(path: Path) -> None:
 
 
 def summarize(path: Path, updated: float = 0) -> Summary | None:
-    """A log starts with its header, any number of choices and, at the first prompt, a title."""
+    """A log starts with its header, what was set up, and, at the first prompt, a title."""
     try:
         with open(path, "rb") as file:
             facts = filter(
                 None, (decode(line)[1] for line in iter(lambda: file.readline(_MAX_HEAD_LINE), b""))
             )
             header = next(facts, None)
-            first = next((fact for fact in facts if not isinstance(fact, Choices)), None)
+            first = next(
+                (fact for fact in facts if not isinstance(fact, Choices | Roots | Reminder)), None
+            )
     except OSError:
         return None
     if not isinstance(header, Header):

@@ -87,6 +87,8 @@ class Choices(NamedTuple):
     mode: str
     effort: str
     model: str | None = None  # None follows the config's default
+    fast: bool = False
+    thinking: bool = True
 
 
 class Title(NamedTuple):
@@ -111,6 +113,7 @@ class Reminder(NamedTuple):
 class UserMessage(NamedTuple):
     id: str
     parts: list[Part]
+    steers: bool = False  # it joined a running turn
 
 
 class Draft(NamedTuple):
@@ -152,6 +155,7 @@ class CallOpened(NamedTuple):
     kind: CallKind = "other"
     paths: list[str] = []
     arguments: Json = {}  # for display: long strings are shortened
+    agent: str | None = None  # the child that made it
 
 
 class CallAllowed(NamedTuple):

@@ -13,6 +13,8 @@ from agent_server.models import providers
 from agent_server.models.providers import KNOWN, KnownProvider
 
 DEFAULT_WINDOW = 128_000
+_LOCAL_WINDOW = 32_768
+_NOT_STARTED = "http://127.0.0.1"
 PATHS: dict[Api, str] = {
     "chat": "/chat/completions",
     "responses": "/responses",
@@ -45,6 +47,7 @@ class Model(NamedTuple):
     images: bool
     reasoning: bool | None  # None if the config does not say
     stall_seconds: float
+    launch: tuple[str, ...]  # for llama-server, if we are to run that
     # Learned from the endpoint:
     adaptive_thinking: bool = False
     efforts: tuple[str, ...] = ("low", "medium", "high", "xhigh", "max")
@@ -97,11 +100,19 @@ class Catalog(NamedTuple):
             f"The model {name} is not declared. Declared, as provider/model: {declared}."
         )
 
+    def _launch(self, provider: ProviderConfig, own: ModelConfig) -> tuple[str, ...]:
+        window = "--ctx-size", str(own.limit.context or _LOCAL_WINDOW)
+        if provider.llama_file:
+            return "--model", str(self.config.places.expand(provider.llama_file)), *window
+        return ("--hf-repo", provider.llama_hub, *window) if provider.llama_hub else ()
+
     def _model(self, provider_name: str, model_id: str, own: ModelConfig) -> Model:
         provider = self.providers[provider_name]
         known = KNOWN.get(providers.by_name(provider_name))
         key, headers = own.api_key or provider.api_key, provider.headers | own.headers
         url = (own.base_url or provider.base_url or "").strip().rstrip("/")
+        launch = self._launch(provider, own)
+        url = _NOT_STARTED if launch else url
         if known and not url:
             url = known.base_url if key else _url_for_variable(known)
         host = _host(url, provider_name)
@@ -143,6 +154,7 @@ class Catalog(NamedTuple):
             images="image" in own.modalities.input
             or (own.attachment is not False and not own.modalities.input),
             reasoning=facts.reasoning if own.reasoning is None else own.reasoning,
+            launch=launch,
             stall_seconds=self.config.settings.llm_api_timeout_ms / 1000,
         )
 

@@ -19,7 +19,7 @@ async def load_catalog(config: Config) -> Catalog:
     if catalog.providers:
         return catalog
     for name, base_url in _local_servers().items():
-        entries = await _list_models(base_url, {}) or []
+        entries = await list_models(base_url, {}) or []
         # Port 8080 is anybody's, and the user's code must not go to just anybody.
         ours = [e for e in entries if name == "ollama" or e.get("owned_by") == "llamacpp"]
         if ids := [entry["id"] for entry in ours if "embed" not in entry["id"]]:
@@ -64,7 +64,7 @@ async def _ask(model: Model, headers: dict[str, str]) -> Json | None:
         address = f"{model.base_url}/models/{quote(model.id, safe='')}"
         if (info := await look_up(address, headers, model.ca_file)) and isinstance(info, dict):
             return info
-    if (entries := await _list_models(model.base_url, headers, model.ca_file)) is None:
+    if (entries := await list_models(model.base_url, headers, model.ca_file)) is None:
         return None
     if entries and entries[0].get("owned_by") == "llamacpp":
         props = await look_up(model.base_url.removesuffix("/v1") + "/props", headers, model.ca_file)
@@ -72,7 +72,7 @@ async def _ask(model: Model, headers: dict[str, str]) -> Json | None:
     return next((entry for entry in entries if entry["id"] == model.id), {})
 
 
-async def _list_models(
+async def list_models(
     base_url: str, headers: dict[str, str], ca_file: str | None = None
 ) -> list[Json] | None:
     from agent_server.models.http import look_up

@@ -25,6 +25,10 @@ async def admit_prompt(session: Session, parts: list[Part]) -> tuple[list[Part],
         await session.confinement.start()
         if problem := session.confinement.problem:
             raise BadConfig(f"With nobody to ask, auto mode needs a sandbox. {problem}")
+    return await screen_prompt(session, parts)
+
+
+async def screen_prompt(session: Session, parts: list[Part]) -> tuple[list[Part], Sequence[str]]:
     parts = [
         cast(Part, {**p, "text": mask(str(p.get("text")))}) if "text" in p else p for p in parts
     ]

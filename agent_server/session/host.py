@@ -1,6 +1,7 @@
 """All the sessions that this process has open, and the saved ones."""
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -93,6 +94,10 @@ class Host:
         async with anyio.create_task_group() as closing:
             for session_id in self.sessions:
                 closing.start_soon(self.close, session_id)
+        if local_model := sys.modules.get(
+            "agent_server.session.local_model"
+        ):  # only if it was used
+            await local_model.stop_all()
 
     async def _usable_catalog(self, config: Config) -> Catalog:
         catalog = await load_catalog(config)

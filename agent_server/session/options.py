@@ -14,9 +14,12 @@ class Selection(NamedTuple):
 
 def options_of(session: Session) -> dict[str, Selection]:
     catalog, choices = session.catalog, session.state.choices
-    model = choices.model or catalog.default_name or ""
+    model = session.model_name
     models = {name: catalog.declared(name).name or "" for name in catalog.names}
-    efforts = {name: f"Up to {profile.rounds} rounds" for name, profile in PROFILES.items()}
+    efforts = {
+        name: f"Up to {profile.rounds} tool rounds, {profile.thinking.budget:,} tokens of thought"
+        for name, profile in PROFILES.items()
+    }
     return {
         "mode": Selection(choices.mode, MODES),
         "model": Selection(model, models if model in models else {model: "", **models}),

@@ -7,6 +7,7 @@ from agent_server.facts.types import Preamble, Reminder, Reply, Retraction, Spen
 from agent_server.models import quirks
 from agent_server.models.catalog import Model
 from agent_server.models.conversation import Conversation, headers_for
+from agent_server.models.dialect import Thinking
 from agent_server.models.discovery import describe
 from agent_server.models.failures import (
     FILTERED,
@@ -21,6 +22,7 @@ from agent_server.session.events import Notice
 from agent_server.session.live_reply import LiveReply
 from agent_server.session.session import Session
 
+_LEAST = Thinking("low", 0)
 _MAX_REPAIRS = 8
 _LARGE_ITEM = 8000  # characters; dropping anything smaller would not cure an overflow
 
@@ -40,6 +42,10 @@ class Requester:
     @classmethod
     async def for_turn(cls, session: Session, prompt_id: str) -> "Requester":
         configured = session.model()
+        if configured.launch:
+            from agent_server.session.local_model import served
+
+            configured = await served(configured, lambda text: session.emit(Notice("info", text)))
         known, model = _adapted.get(configured.name, (None, configured))
         if known != configured:
             model = await describe(configured, headers_for(configured, session.id))
@@ -53,7 +59,7 @@ class Requester:
             thinking = PROFILES[session.state.choices.effort].thinking
             if budget := session.catalog.config.settings.thinking_budget:
                 thinking = thinking._replace(budget=budget)
-            body = conversation.request(thinking)
+            body = conversation.request(thinking if session.state.choices.thinking else _LEAST)
             try:
                 return await self._stream(conversation, body)
             except ProviderError as error:

@@ -14,7 +14,7 @@ from agent_server.config.merged import load_config
 from agent_server.errors import BadConfig, BadInput, ToolError
 from agent_server.facts.log import FactLog, LogUnwritable
 from agent_server.facts.state import State
-from agent_server.facts.types import CallResult, Choices, Fact, Roots, TurnEnd, Untrusted, new_id
+from agent_server.facts.types import CallResult, Choices, Fact, Roots, Untrusted, new_id
 from agent_server.models.catalog import Catalog, Model
 from agent_server.models.conversation import Conversation
 from agent_server.models.discovery import load_catalog
@@ -95,6 +95,7 @@ class Session:
             self.hooks = Hooks(lambda text: self.emit(Notice("warning", text)))
         self.asked: set[str] = set()  # questions that are put only once
         self.turn = TurnNotes()
+        self.steering: list[Fact] | None = None  # what waits to join the running turn, if any runs
         self.approvals = anyio.Lock(fast_acquire=True)
         self.spent = 0.0  # since it was opened here, children included
         self.instructions: dict[Path, str] = {}
@@ -153,8 +154,22 @@ class Session:
         agent = {"agent": self.role.name} if self.role else {}
         return await self.hooks.consult(event, **about, **agent, **details)
 
+    @property
+    def model_name(self) -> str:
+        choices, settings = self.state.choices, self.catalog.config.settings
+        return (
+            (choices.fast and settings.fast_model)
+            or choices.model
+            or self.catalog.default_name
+            or ""
+        )
+
+    @property
+    def window(self) -> int:
+        return (self.conversation.model if self.conversation else self.model()).window
+
     def model(self) -> Model:
-        return self.catalog.resolve(self.state.choices.model)
+        return self.catalog.resolve(self.model_name)
 
     def tool_named(self, name: str) -> Tool:
         if (tool := self.toolbox.find(tool_name(name))) and tool.name not in self.withheld_tools:
@@ -185,8 +200,9 @@ class Session:
     def choose(self, option: str, value: str) -> None:
         """Set `mode`, `effort` or `model`. A model takes over at the next turn."""
         check_choice(option, value, self.catalog)
-        if getattr(self.state.choices, option) != value:
-            self.record(Choices(**self.state.choices._asdict() | {option: value}))
+        changes: dict[str, Any] = {option: value, **({"fast": False} if option == "model" else {})}
+        if (chosen := Choices(**self.state.choices._asdict() | changes)) != self.state.choices:
+            self.record(chosen)
 
     async def reload_config(self) -> None:
         offered = self.catalog.names, self.catalog.default_name
@@ -220,8 +236,8 @@ class Session:
     async def ask(self, question: Question) -> str | None:
         return await self._first_answer(lambda subscriber: subscriber.ask(question))
 
-    def settle(self, end: TurnEnd) -> None:
-        """Close what is still open, so that the log is valid to send."""
+    def settle(self, *last: Fact) -> None:
+        """Close what is still open, so that the log is valid to send, and then add these."""
         try:
             for fact in self.state.loose_ends():
                 self.record(fact)
@@ -230,7 +246,8 @@ class Session:
                 if isinstance(fact, CallResult):
                     self.emit(fact)  # or clients would show the call as running for ever
             raise
-        self.record(end)
+        for fact in last:
+            self.record(fact)
 
     async def in_line(self, work: Callable[[], Awaitable[T]]) -> T | None:
         """Run after the work before it. None if `cancel` ended it, running or waiting."""

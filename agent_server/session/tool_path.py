@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +22,7 @@ from agent_server.session import proposals
 from agent_server.session.approvals import Denied, authorize, deny
 from agent_server.session.arguments import check_arguments, decode_call, for_display, title_of
 from agent_server.session.session import Session
-from agent_server.session.tool import Result, ToolContext
+from agent_server.session.tool import Result, Tool, ToolContext
 from agent_server.workspace.files import Proposal
 
 MAX_OUTPUT = 100 << 10
@@ -74,8 +75,11 @@ async def precheck(session: Session, tool: str, arguments: Json) -> str:
 class Invocation:
     """One call. Making it has no effects; `run` gives it exactly one result."""
 
-    def __init__(self, session: Session, call: Call, cut: bool = False) -> None:
-        self._session = session
+    def __init__(
+        self, session: Session, call: Call, cut: bool = False, by_user: Tool | None = None
+    ) -> None:
+        """`by_user` is the tool of a call that the user makes in person."""
+        self._session, self._by_user = session, by_user
         self._invalid: Exception | None = None
         self._doubt: str | None = None  # a guard hook failed
         self._notes: Sequence[str] = ()  # from guard hooks, for the model
@@ -123,7 +127,7 @@ class Invocation:
 
     def _validate(self, name: str, given: Json) -> None:
         session = self._session
-        self._tool = tool = session.tool_named(name)
+        self._tool = tool = self._by_user or session.tool_named(name)
         self._given = given
         self.call = CallOpened(self.call.id, tool.name, tool.name, arguments=for_display(given))
         self._arguments = check_arguments(tool, given, session.places)
@@ -131,17 +135,25 @@ class Invocation:
         self.call = self.call._replace(
             title=session.label + title_of(tool, self._arguments, session.places.cwd),
             kind=tool.kind,
+            agent=session.role and session.role.name,
             paths=[str(path) for path in (*effects.reads, *effects.writes)] if effects else [],
         )
 
     def _judge(self) -> Verdict:
+        if self._by_user:
+            return Verdict("allow", "the user, in person")
         verdict = self._session.gate.judge(self.call.name, self._effects, self._given)
         if self._doubt and verdict.action == "allow":
             return verdict._replace(action="ask", reason=self._doubt, grants=None)
         return verdict
 
     async def _prepare_sandbox(self) -> None:
-        if self._effects and self._effects.commands and self._session.root.mode == "auto":
+        if (
+            self._effects
+            and self._effects.commands
+            and not self._by_user
+            and self._session.root.mode == "auto"
+        ):
             await self._session.confinement.start()
 
     async def _gate_and_run(self, context: ToolContext) -> Result:
@@ -174,7 +186,10 @@ class Invocation:
     @contextlib.asynccontextmanager
     async def _undoable(self, verdict: Verdict, proposal: Proposal | None) -> AsyncIterator[None]:
         checkpoints, effects = self._session.checkpoints, self._effects
-        if proposal:
+        if self._by_user:
+            checkpoints.forget_last_look()  # it is none of the agent's changes
+            watching: AbstractAsyncContextManager[None] = contextlib.nullcontext()
+        elif proposal:
             watching = checkpoints.around_edit(proposal)
         elif not verdict.reads_only and (effects is None or effects.commands or effects.writes):
             watching = checkpoints.around_command(self.call.id)

@@ -23,7 +23,7 @@ from agent_server.facts.types import (
 )
 from agent_server.masking import mask
 from agent_server.policy.scopes import Scope
-from agent_server.session.admission import admit_prompt
+from agent_server.session.admission import admit_prompt, screen_prompt
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Notice
 from agent_server.session.requests import Requester
@@ -58,6 +58,15 @@ async def run_turn(
     return Outcome(turn.end.stop, turn.text, turn.notes, turn.totals, turn.end.error)
 
 
+async def steer(session: Session, parts: list[Part]) -> bool:
+    """Have the running turn take this in before its next request. False if it has ended."""
+    parts, notes = await screen_prompt(session, parts)
+    if session.steering is None:
+        return False
+    session.steering += [UserMessage(new_id(), parts, steers=True), *map(Reminder, notes)]
+    return True
+
+
 class _Turn:
     def __init__(self, session: Session, schema: Json | None, max_rounds: int | None) -> None:
         self.end, self.text = TurnEnd("cancelled"), ""
@@ -82,6 +91,7 @@ class _Turn:
         else:
             session.refresh()
         self._begin(parts, notes)
+        session.steering = []
         try:
             seconds = session.options.timeout if session.parent is None else None
             with anyio.move_on_after(seconds) as deadline:
@@ -93,6 +103,7 @@ class _Turn:
             if not isinstance(error, Failure):
                 raise
         finally:
+            unanswered, session.steering = session.steering or [], None
             with anyio.CancelScope(shield=True):
                 if session.parent is None:
                     session.rights.of_turn = None
@@ -100,7 +111,7 @@ class _Turn:
                     session.checkpoints.forget_last_look()
                     if self.end.stop != "done":
                         await session.consult("TurnEnd", stop=self.end.stop, text=self.text)
-                session.settle(self.end)
+                session.settle(*unanswered, self.end)
                 await session.log.sync()
 
     def _begin(self, parts: list[Part], notes: Sequence[str]) -> None:
@@ -122,6 +133,8 @@ class _Turn:
         rounds, carried = 0, ""
         while rounds < self._round_limit():
             self._check_cost()
+            while session.steering:
+                session.record(session.steering.pop(0))
             reply = await requester.reply()
             self.text, carried = carried + reply.text, ""
             if reply.stop == "refusal":
@@ -136,7 +149,7 @@ class _Turn:
             elif nudge := self._reason_to_continue(reply) or await self._objection(reply):
                 carried = self.text if reply.stop == "length" else ""
                 session.record(Reminder(nudge))
-            else:
+            elif not session.steering:
                 return "length" if reply.stop == "length" else "done"
         if session.parent is None:
             offer = f'Paused after {rounds} rounds. Say "continue" to go on.'

@@ -28,6 +28,7 @@ AGENT = {
         },
         "_meta": {"a3s": {"send": True, "command": True, "hooks": True}},
     },
+    "_meta": {"steering": {"supported": True}},
     "authMethods": [
         {
             "id": AUTH_METHOD,

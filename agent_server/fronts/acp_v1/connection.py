@@ -14,6 +14,7 @@ from a3s_acp.jsonrpc import Cancelled, Code, Handler, Peer, RpcError
 from a3s_acp.pipes import LinePipe
 from a3s_acp.views import to_markdown
 from agent_server.commands.registry import (
+    MODE_COMMANDS,
     CommandContext,
     commands,
     menu,
@@ -26,6 +27,7 @@ from agent_server.facts.state import Totals
 from agent_server.facts.types import new_id
 from agent_server.fronts.acp_v1.capabilities import AGENT, AUTH_METHOD, ClientCan
 from agent_server.fronts.acp_v1.content import to_parts
+from agent_server.fronts.acp_v1.extensions import Extensions
 from agent_server.fronts.acp_v1.link import Link
 from agent_server.fronts.acp_v1.outcomes import explain, report
 from agent_server.fronts.acp_v1.updates import config_options, session_setup
@@ -65,6 +67,7 @@ class Connection:
             "session/set_config_option": self._set_option,
             "session/prompt": self._prompt,
             "_a3s/command": self._command,
+            **Extensions(host).handlers,
         }
         self._handlers |= dict.fromkeys(self._after_initialize, self._too_early)
         self._peer = Peer(pipe, self._handlers, explain)
@@ -188,6 +191,8 @@ class Connection:
         typed = blocks[0]["text"].strip() if blocks and blocks[0]["type"] == "text" else ""
         written = written_command(session, typed)
         if written:
+            if written.mode:
+                session.choose("mode", written.mode)
             blocks = [{"type": "text", "text": written.prompt}, *blocks[1:]]
         if written or (words := words_of(typed)) is None:
             parts, scope = to_parts(blocks, session.log.blobs), written.scope if written else None
@@ -233,6 +238,7 @@ class Connection:
         if self._links.get(link.session.id) is link and self._peer.connected:
             available: list[Json] = [
                 {"name": name, "description": text, **({"input": {"hint": hint}} if hint else {})}
+                | ({"_meta": {"a3s": {"prompt": "withArguments"}}} if name in MODE_COMMANDS else {})
                 for name, text, hint in menu()
             ]
             available += [

@@ -113,8 +113,7 @@ class Translator:
 
     def usage(self) -> Json:
         session, cost = self._session, self._session.state.totals.cost
-        model = session.conversation.model if session.conversation else session.model()
-        usage = {"used": session.state.context_used, "size": model.window}
+        usage = {"used": session.state.context_used, "size": session.window}
         price = {} if cost is None else {"cost": {"amount": round(cost, 6), "currency": "USD"}}
         return {"sessionUpdate": "usage_update", **usage, **price}
 
@@ -127,13 +126,14 @@ class Translator:
 
     def _opened(self, call: CallOpened) -> Json:
         update = {"sessionUpdate": "tool_call", **call_fields(call)}
+        meta: Json = {"a3s": {"agent": call.agent}} if call.agent else {}
         if call.kind == "execute":
             self._output[call.id] = ""
             if self._client.show_terminals:
                 info = {"terminal_id": call.id, "cwd": str(self._session.places.cwd)}
                 update["content"] = [{"type": "terminal", "terminalId": call.id}]
-                update["_meta"] = {"terminal_info": info}
-        return update
+                meta["terminal_info"] = info
+        return update | {"_meta": meta} if meta else update
 
     def _live_output(self, call_id: str, text: str) -> Json:
         self._output[call_id] = tail = (self._output[call_id] + text)[-_LIVE_TAIL:]

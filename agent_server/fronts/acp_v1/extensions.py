@@ -1,0 +1,75 @@
+"""Our own methods about one session, for clients that offer more than a chat."""
+
+from a3s_acp import messages as m
+from a3s_acp.jsonrpc import Handler
+from agent_server.errors import BadInput
+from agent_server.fronts.acp_v1.content import to_parts
+from agent_server.fronts.acp_v1.outcomes import report
+from agent_server.masking import mask
+from agent_server.session.host import Host
+from agent_server.session.turn import run_turn, steer
+
+
+class Extensions:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.handlers: dict[str, Handler] = {
+            "_session/steering": self._steer,
+            "_a3s/shell": self._shell,
+            "_a3s/status": self._status,
+            "_a3s/files": self._files,
+            "_a3s/read_file": self._read_file,
+            "_a3s/write_file": self._write_file,
+        }
+
+    async def _steer(self, params: m.PromptParams) -> m.SteeringResult:
+        session = self._host.get(params["sessionId"])
+        parts = to_parts(params["prompt"], session.log.blobs)
+        if session.steering is not None:
+            return {"outcome": "injected" if await steer(session, parts) else "failed"}
+        report(session.id, await run_turn(session, parts))
+        return {"outcome": "startedNewTurn"}
+
+    async def _shell(self, params: m.ShellParams) -> m.ShellResult:
+        from agent_server.session.in_person import run_shell
+
+        if not params["command"].strip():
+            raise BadInput("The command is empty.")
+        finished = await run_shell(self._host.get(params["sessionId"]), params["command"])
+        return {"stopReason": "end_turn" if finished else "cancelled"}
+
+    def _status(self, params: m.SessionParams) -> m.StatusResult:
+        from agent_server.session.status import status_of
+
+        session = self._host.get(params["sessionId"])
+        status = status_of(session)
+        jobs: list[m.Job] = [
+            {"id": number, "status": job.status(), "command": mask(job.command)[:200]}
+            for number, job in session.shell.jobs.items()
+        ]
+        branch = status.branch or ""
+        return {
+            "branch": branch,
+            "badges": status.badges,
+            "jobs": jobs,
+            "changedFiles": status.changed_files,
+        }
+
+    async def _files(self, params: m.SessionParams) -> m.FilesResult:
+        from agent_server.session.in_person import list_files
+
+        return {"paths": await list_files(self._host.get(params["sessionId"]))}
+
+    async def _read_file(self, params: m.FileParams) -> m.FileResult:
+        from agent_server.session.in_person import read_file
+
+        text, version = await read_file(self._host.get(params["sessionId"]), params["path"])
+        return {"text": text, "version": version}
+
+    async def _write_file(self, params: m.SaveParams) -> m.SaveResult:
+        from agent_server.session.in_person import save_file
+
+        session = self._host.get(params["sessionId"])
+        return {
+            "version": await save_file(session, params["path"], params["text"], params["version"])
+        }

@@ -1,0 +1,69 @@
+"""Run llama.cpp's server for a model that has no endpoint of its own."""
+
+import os
+import secrets
+import shutil
+import socket
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import anyio
+
+from agent_server.errors import BadConfig, Failure
+from agent_server.models.catalog import Model
+from agent_server.models.http import look_up
+from agent_server.workspace.processes import Process
+
+PROGRAM = "llama-server"
+MISSING = f"{PROGRAM} is not on PATH. Install llama.cpp with your package manager."
+_LOAD_SECONDS = 3600  # it may have to download the model first
+
+
+class _Server:
+    """On loopback, with a key of its own, since other users share that."""
+
+    def __init__(self, arguments: tuple[str, ...]) -> None:
+        if not (program := shutil.which(PROGRAM)):
+            raise BadConfig(MISSING)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        self.address, self.key = f"http://127.0.0.1:{port}", secrets.token_hex(16)
+        self.ready, self.last_output = False, b""
+        argv = [program, *arguments, "--jinja", "--host", "127.0.0.1", "--port", str(port)]
+        env = {**os.environb, b"LLAMA_API_KEY": self.key.encode()}
+        self.process = Process(argv, Path("/"), env, self._keep)
+
+    async def wait(self) -> None:
+        with anyio.move_on_after(_LOAD_SECONDS):
+            while self.process.exit_code is None:
+                if self.ready or await look_up(f"{self.address}/health", {}):
+                    self.ready = True
+                    return
+                await anyio.sleep(0.1)
+        await self.process.stop()
+        said = self.last_output.decode(errors="replace").strip()
+        raise Failure(f"{PROGRAM} did not start. It ended with: {said}")
+
+    def _keep(self, data: bytes) -> None:
+        self.last_output = (self.last_output + data)[-600:]
+
+
+_servers: dict[tuple[str, ...], _Server] = {}
+_starting: dict[tuple[str, ...], anyio.Lock] = defaultdict(anyio.Lock)
+
+
+async def served(model: Model, tell: Callable[[str], None] = lambda text: None) -> Model:
+    """The model at its running server, which all of this process's sessions share."""
+    async with _starting[model.launch]:
+        server = _servers.get(model.launch)
+        if server is None or server.process.exit_code is not None:
+            tell(f"Starting {PROGRAM} with {model.launch[1]}. The first time, this can take long.")
+            _servers[model.launch] = server = _Server(model.launch)
+        await server.wait()
+    return model._replace(base_url=f"{server.address}/v1", api_key=server.key)
+
+
+async def stop_all() -> None:
+    while _servers:
+        await _servers.popitem()[1].process.stop()
