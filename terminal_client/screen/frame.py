@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.layout import (
     BufferControl,
@@ -11,7 +12,13 @@ from prompt_toolkit.layout import (
     Layout,
     Window,
 )
-from prompt_toolkit.layout.processors import ConditionalProcessor, PasswordProcessor, TabsProcessor
+from prompt_toolkit.layout.processors import (
+    ConditionalProcessor,
+    HighlightSelectionProcessor,
+    PasswordProcessor,
+    Processor,
+    TabsProcessor,
+)
 from prompt_toolkit.mouse_events import MouseEvent, MouseEventType
 
 from terminal_client.screen.drawing import chrome
@@ -43,11 +50,9 @@ class Frame:
         self._screen, self._model = screen, screen.model
         self._mouse = TranscriptMouse(screen)
         self._overlay_at = self._latest_at = 1 << 20  # rows of the last frame
-        self._input = self._text_window(
-            BufferControl(screen.composer.buffer, [TabsProcessor(4, " ", " ")])
-        )
+        self._input = self._text_window(screen.composer.buffer, TabsProcessor(4, " ", " "))
         secret = ConditionalProcessor(PasswordProcessor("•"), Condition(self._is_secret))
-        self._field = self._text_window(BufferControl(screen.field, [secret]))
+        self._field = self._text_window(screen.field, secret)
         self._no_field = Window(
             FormattedTextControl(self._hint, focusable=True, show_cursor=False), height=1
         )
@@ -80,10 +85,11 @@ class Frame:
             return [self._title, panel.body, self._no_field]
         return [self._upper, self._typing_window(), self._lower]
 
-    def _text_window(self, control: BufferControl) -> Window:
+    def _text_window(self, buffer: Buffer, processor: Processor) -> Window:
+        processors = [HighlightSelectionProcessor(), processor]
         height = Dimension(min=1, max=_INPUT_ROWS)
         return Window(
-            control,
+            BufferControl(buffer, processors, include_default_input_processors=False),
             height=height,
             wrap_lines=True,
             dont_extend_height=True,

@@ -43,8 +43,10 @@ def header(model: Model, width: int) -> Line:
     left: Line = ((f"{ACCENT} bold", " a3s  "), ("", place))
     if branch := model.status.get("branch"):
         left += ((DIM, " on "), (MAGENTA, safe(branch)))
-    title = clip(((DIM, safe(model.title) + " "),), max(1, width - length(left) - 4))
-    return spread(left, title, width)
+    room = max(1, width - length(left) - 6)
+    title = (("", " "), *clip(((DIM, safe(model.title)),), room)) if model.title else BLANK
+    line = (BORDER, " " + "─" * (width - length(left) - length(title) - 2))
+    return clip((*left, line, *title), width)
 
 
 def footer(model: Model, width: int) -> Line:

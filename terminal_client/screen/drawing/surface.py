@@ -1,9 +1,11 @@
 """A region of the screen that shows ready-made lines. Far cheaper per frame than a Window."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from prompt_toolkit.application import get_app
 from prompt_toolkit.layout import Container, Dimension
 from prompt_toolkit.layout.mouse_handlers import MouseHandlers
 from prompt_toolkit.layout.screen import Char, Screen, WritePosition
@@ -60,10 +62,11 @@ class Surface(Container):
 
 
 class Stack(Container):
-    """Parts one under another. The first that has no limit on its height gets what is left."""
+    """The whole screen, as parts one under another. One with no height limit gets what is left."""
 
     def __init__(self, parts: Callable[[], list[Container]]) -> None:
         self._parts = parts
+        self._on_terminal: dict[int, defaultdict[int, Char]] = {}
 
     def preferred_width(self, max_available_width: int) -> Dimension:
         return Dimension()
@@ -92,9 +95,21 @@ class Stack(Container):
             position = WritePosition(0, top, width, height)
             part.write_to_screen(screen, mouse_handlers, position, parent_style, erase_bg, z_index)
             top += height
+        self._leave_out_unchanged_rows(screen)
+
+    def _leave_out_unchanged_rows(self, screen: Screen) -> None:
+        """The renderer compares two frames cell by cell, which is half of a frame's cost."""
+        before, self._on_terminal = self._on_terminal, dict(screen.data_buffer)
+        if previous := get_app().renderer.last_rendered_screen:
+            previous.data_buffer.clear()
+            for number, row in before.items():
+                if row == self._on_terminal.get(number):
+                    del screen.data_buffer[number]
+                else:
+                    previous.data_buffer[number] = row
 
     def reset(self) -> None:
-        """It keeps nothing between frames."""
+        """The renderer forgets its last frame, and then every row is drawn."""
 
     def get_children(self) -> list[Container]:
         return self._parts()
