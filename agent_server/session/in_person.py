@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from agent_server.errors import Failure
+from agent_server.errors import BadInput, Failure
 from agent_server.facts.types import Reminder, Title
 from agent_server.masking import mask
 from agent_server.session.session import Session
@@ -74,4 +74,6 @@ async def save_file(session: Session, name: str, content: str, version: str) -> 
 
 
 def _resolve(session: Session, name: str) -> Path:
+    if "\0" in name:
+        raise BadInput("The path holds a NUL character.")
     return Path(os.path.realpath(session.places.expand(name)))

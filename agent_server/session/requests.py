@@ -45,7 +45,11 @@ class Requester:
         if configured.launch:
             from agent_server.session.local_model import served
 
-            configured = await served(configured, lambda text: session.emit(Notice("info", text)))
+            configured = await served(
+                configured,
+                session.gate.paths.roots,
+                lambda text: session.emit(Notice("info", text)),
+            )
         known, model = _adapted.get(configured.name, (None, configured))
         if known != configured:
             model = await describe(configured, headers_for(configured, session.id))

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -18,7 +19,9 @@ _CYCLE = {"default": "plan", "plan": "auto"}
 
 
 def enter(screen: "Screen") -> None:
-    if not screen.menu.open or screen.menu.accept():
+    # Until all commands are known, the menu's best guess may be quite another one.
+    guessing = not screen.model.commands and screen.composer.buffer.text.startswith("/")
+    if not screen.menu.open or guessing or screen.menu.accept():
         screen.submit()
 
 
@@ -72,6 +75,10 @@ def delete_or_leave(screen: "Screen") -> None:
         screen.leave()
 
 
+def suspend(screen: "Screen") -> None:
+    screen.spawn(screen.outside(lambda: os.killpg(0, signal.SIGTSTP), in_thread=False))
+
+
 def cycle_mode(screen: "Screen") -> None:
     if options := screen.model.options:
         options["mode"] = _CYCLE.get(options["mode"], "default")  # so that quick presses add up
@@ -83,7 +90,7 @@ def toggle(name: str) -> Callable[["Screen"], None]:
 
 
 def recall(screen: "Screen") -> None:
-    past = dict.fromkeys(screen.saved.load_history_strings())
+    past = dict.fromkeys(reversed(screen.saved.get_strings()))
     screen.open(
         ListPanel("Past inputs", [Item([text], text) for text in past], screen.composer.set_text)
     )

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from pathlib import Path
 
 from prompt_toolkit.buffer import Buffer
@@ -22,29 +22,28 @@ _INLINE_LINES, _INLINE_CHARACTERS = 8, 1200
 
 class Composer:
     def __init__(self, history: Saved, cwd: str) -> None:
-        self.buffer = Buffer(history=history, multiline=True, tempfile_suffix=".md")
+        self.buffer = Buffer(history=history, multiline=True)
         self.cwd = cwd
-        self._pastes: dict[str, str] = {}
-        self._images: dict[str, bytes] = {}
-        self._image_numbers = itertools.count(1)
+        self._folded: dict[str, str | bytes] = {}
+        self._paste_numbers, self._image_numbers = itertools.count(1), itertools.count(1)
 
     def paste(self, text: str) -> None:
         """A large paste is one block in the input, however long it is."""
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         lines = text.rstrip("\n").count("\n") + 1
         if lines > _INLINE_LINES or len(text) > _INLINE_CHARACTERS:
-            label = f"[Paste #{len(self._pastes) + 1}, {lines:,} line{'s' * (lines > 1)}]"
-            self._pastes[label], text = text, label
+            label = f"[Paste #{next(self._paste_numbers)}, {lines:,} line{'s' * (lines > 1)}]"
+            self._folded[label], text = text, label
         self.buffer.insert_text(text)
 
     def attach_image(self, data: bytes) -> None:
         label = f"[Image #{next(self._image_numbers)}]"
-        self._images[label] = data
+        self._folded[label] = data
         self.buffer.insert_text(label + " ")
 
     def block_before_cursor(self) -> str:
         before = self.buffer.document.text_before_cursor
-        return next((b for b in (*self._pastes, *self._images) if before.endswith(b)), "")
+        return next((label for label in self._folded if before.endswith(label)), "")
 
     def unfold(self) -> None:
         """Put the pastes' text in their place, to be edited."""
@@ -54,40 +53,42 @@ class Composer:
         self.buffer.document = Document(text)
 
     def take(self) -> Prompt | None:
-        images = [data for label, data in self._images.items() if label in self.buffer.text]
-        mentions = self._mentions()
+        """Empty the input, into the history."""
+        draft = self.buffer.text.strip()
         if not (text := self._unfolded().strip()):
             return None
-        self.buffer.history.append_string(text)
+        folded = {k: self._folded[k] for k in PLACEHOLDER.findall(draft) if k in self._folded}
+        if self.buffer.history.get_strings()[-1:] != [text]:
+            self.buffer.history.append_string(text)
+        self.set_text("")  # a reset alone would not tell the menu
         self.buffer.reset()
-        self._pastes, self._images = {}, {}
+        self._folded = {}
         # The server tells an image's type by its content.
         pictures = [
-            {"type": "image", "mimeType": "image/png", "data": b64encode(d).decode()}
-            for d in images
+            {"type": "image", "mimeType": "image/png", "data": b64encode(data).decode()}
+            for data in folded.values()
+            if isinstance(data, bytes)
         ]
-        return Prompt(text, [{"type": "text", "text": text}, *mentions, *pictures])
+        blocks = [{"type": "text", "text": text}, *self._mentions(draft), *pictures]
+        return Prompt(text, blocks, draft, folded)
 
     def put_back(self, prompt: Prompt) -> None:
         """Ahead of whatever has been typed since."""
-        typed = self.buffer.text
-        self.set_text("")
-        self.paste(prompt.text)
-        images = (b64decode(block["data"]) for block in prompt.blocks if block["type"] == "image")
-        self._images.update(zip(re.findall(r"\[Image #\d+\]", prompt.text), images, strict=False))
-        self.buffer.insert_text(f"\n{typed}" if typed else "")
+        self._folded |= prompt.folded
+        self.set_text("\n".join(filter(None, (prompt.draft, self.buffer.text))))
 
     def _unfolded(self) -> str:
-        return PLACEHOLDER.sub(lambda found: self._pastes.get(found[0], found[0]), self.buffer.text)
+        def content(label: re.Match[str]) -> str:
+            paste = self._folded.get(label[0])
+            return paste if isinstance(paste, str) else label[0]
 
-    def _mentions(self) -> list[Json]:
-        named = (
-            quoted or bare.rstrip(".,;:!?)") for quoted, bare in _MENTION.findall(self.buffer.text)
-        )
-        existing = (
-            name for name in dict.fromkeys(named) if name and os.path.exists(Path(self.cwd, name))
-        )
-        return [
-            {"type": "resource_link", "uri": Path(self.cwd, n).as_uri(), "name": n}
-            for n in existing
-        ]
+        return PLACEHOLDER.sub(content, self.buffer.text).encode(errors="replace").decode()
+
+    def _mentions(self, draft: str) -> list[Json]:
+        links: dict[str, Json] = {}
+        for quoted, bare in _MENTION.findall(draft):
+            for name in filter(None, (quoted, bare, bare.rstrip(".,;:!?)"))):
+                if os.path.exists(path := Path(self.cwd, os.path.expanduser(name))):
+                    links[name] = {"type": "resource_link", "uri": path.as_uri(), "name": name}
+                    break
+        return list(links.values())

@@ -64,6 +64,7 @@ BINDINGS = [
     Binding("Alt+T", ("escape t",), "Thinking on or off", _command("thinking")),
     Binding("Alt+O", ("escape o",), "Fast model on or off", _command("fast")),
     Binding("Alt+D", ("escape d",), "Connected services", _command("services")),
+    Binding("Ctrl+Z", ("c-z",), "Suspend; the shell's fg comes back", actions.suspend),
     Binding("Ctrl+C", ("c-c",), "Interrupt, or clear the input; twice, leave", actions.interrupt),
     Binding("Ctrl+D", ("c-d",), "Leave, if the input is empty", actions.delete_or_leave),
     Binding("Ctrl+Q", ("c-q",), "Leave", _command("exit")),
@@ -75,7 +76,7 @@ def key_bindings(screen: "Screen") -> KeyBindings:
     _bind_panel_keys(bindings, screen)
     composing = Condition(lambda: screen.panel is None)
     for binding in BINDINGS:
-        anywhere = binding.keys[0] in ("c-c", "c-q")
+        anywhere = binding.keys[0] in ("c-c", "c-q", "c-z")
 
         def act(
             event: KeyPressEvent, action: Callable[["Screen"], object] = binding.action

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import shlex
 import time
 from argparse import Namespace
 from typing import Any
@@ -18,10 +17,12 @@ from terminal_client.screen.entries import Message
 from terminal_client.screen.model import Prompt
 from terminal_client.screen.panels import views
 from terminal_client.screen.screen import Screen
-from terminal_client.sessions import ENDINGS, find_session
+from terminal_client.sessions import ENDINGS, carry_over, find_session, put_offers, start_session
+from terminal_client.slash_commands import command_words
 
-_LONG_TURN_SECONDS = 15
+_SLOW_SECONDS, _LONG_TURN_SECONDS = 0.5, 15
 _RESTARTS, _RESTART_WINDOW = 3, 60
+_RESTARTING = "The server stopped. Starting it again…"
 
 
 class Link:
@@ -29,6 +30,10 @@ class Link:
         self._screen, self._model, self._flags = screen, screen.model, flags
         self._listener = Answering(screen)
         self._up = asyncio.Event()
+        self._takes_commands = asyncio.Event()  # also during the set-up
+        self._in_order = asyncio.Lock()  # so that a message never overtakes a command
+        self._steering: set[asyncio.Task[None]] = set()
+        self._in_doubt: list[Prompt] = []  # sent in this turn, and perhaps not saved yet
         self._agent: Agent
         self._commands_running = 0
         self._status_due = False
@@ -43,12 +48,12 @@ class Link:
                     await (self._recover() if self._model.session_id else self._begin())
                     self._set_up(True)
                     await self._agent.disconnected.wait()
-            self._set_up(False)
-            deaths = [at for at in deaths if at > time.monotonic() - _RESTART_WINDOW] + [
-                time.monotonic()
-            ]
+                    self._set_up(False)
+            now = time.monotonic()
+            deaths = [at for at in (*deaths, now) if at > now - _RESTART_WINDOW]
             if not self._model.session_id or len(deaths) > _RESTARTS:
                 raise Disconnected
+            self._screen.flash(_RESTARTING, None)
 
     async def ready(self) -> None:
         await self._up.wait()
@@ -60,13 +65,18 @@ class Link:
 
     async def command(self, words: list[str]) -> View:
         """Works without a session too, as the set-up needs."""
+        await self._takes_commands.wait()
         return await self._agent.command(words, self._model.session_id or None)
 
     async def show_command(self, words: list[str]) -> None:
         self._commands_running += 1
+        note = f"Running /{words[0]}…"
+        slow = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._screen.flash, note, None)
         try:
             view = await self.command(words)
         finally:
+            slow.cancel()
+            self._screen.fade(note)
             self._commands_running -= 1
         if words[0] in ("rewind", "redo") and view["type"] == "document":
             await self._load(self._model.session_id, self._model.cwd)  # the conversation may differ
@@ -81,19 +91,20 @@ class Link:
 
     async def switch(self, session_id: str | None) -> None:
         """To a saved session, or a new one with the same choices."""
-        model, left = self._model, self._model.session_id
-        if model.working_since is not None:
-            raise ValueError("A turn is running. Press Esc first.")
-        if session_id is None:
-            chosen = dict(model.options)
-            self._adopt(await self._agent.new_session(model.cwd))
-            await self._choose(chosen)
-        else:
-            found = await find_session(self._agent, session_id, model.cwd)
-            await self._agent.open_session(*found, replay=False)  # fails before anything is cleared
-            await self._load(*found)
-        if left != model.session_id:
-            await self._agent.request("session/close", sessionId=left)
+        async with self._in_order:
+            await self._up.wait()
+            model, left = self._model, self._model.session_id
+            if model.working_since is not None:
+                raise ValueError("A turn is running. Press Esc first.")
+            if session_id is None:
+                await self._start_afresh()
+            else:
+                found = await find_session(self._agent, session_id, model.cwd)
+                await self._agent.open_session(*found, replay=False)  # may fail, so before clearing
+                await self._load(*found)
+            if left != model.session_id:
+                await self._agent.close_session(left)
+        self._screen.menu.expire_files()
         self.refresh_status()
 
     def refresh_status(self) -> None:
@@ -108,7 +119,8 @@ class Link:
             self._screen.spawn(fetch())
 
     def _set_up(self, up: bool) -> None:
-        (self._up.set if up else self._up.clear)()
+        for event in (self._up, self._takes_commands):
+            (event.set if up else event.clear)()
         if up:
             self.refresh_status()
             waiting, self._model.queue[:] = list(self._model.queue), []
@@ -118,47 +130,54 @@ class Link:
 
     async def _begin(self) -> None:
         flags, agent = self._flags, self._agent
-        for topic in ("trust", "save"):
-            if (offer := await self.command(["config", "offer", topic]))["type"] == "picker":
-                await self._guide(offer)
+        await put_offers(agent, self._guide)
         if flags.verb == "resume":
             await self._load(*await find_session(agent, next(iter(flags.words), None), flags.cwd))
-            return
-        while not self._model.session_id:
-            try:
-                self._adopt(await agent.new_session(flags.cwd))
-            except RpcError as error:
-                if error.code != Code.AUTH_REQUIRED:
-                    raise
-                said = len(self._model.entries)
-                await self._guide(await self.command(["config", "setup"]))
-                if len(self._model.entries) == said:  # neither saved nor failed: the user left it
-                    raise
+        else:
+            self._adopt(await start_session(agent, flags.cwd, self._guide))
 
-    async def _guide(self, view: View) -> None:
-        """Show a view, and wait until the commands that it leads to are done."""
+    async def _guide(self, view: View) -> bool:
+        """Show a view, and wait for the commands that it leads to. False if the user left it."""
+        said = len(self._model.entries)
         self._model.connection = "setting up"
+        self._takes_commands.set()
         views.show(self._screen, view, [])
         while self._screen.panels or self._commands_running:
             await asyncio.sleep(0.1)
             await asyncio.sleep(0)  # a command chosen just now has yet to start
+        self._takes_commands.clear()
+        return len(self._model.entries) > said
 
     async def _recover(self) -> None:
-        chosen = dict(self._model.options)
-        await self._load(self._model.session_id, self._model.cwd)
-        await self._choose(chosen)
-        text = (
-            "The server stopped, and has been started again with this session. /logs may say why."
-        )
-        self._model.say(text, "warning")
+        model = self._model
+        if model.title:
+            chosen = dict(model.options)  # a resumed session does not come back in yolo by itself
+            await carry_over(self._agent, await self._load(model.session_id, model.cwd), chosen)
+        else:
+            await self._start_afresh()  # nothing has been said, so nothing may have been saved
+        said = [e.text for e in model.entries if isinstance(e, Message) and e.voice == "user"]
+        latest = said[-len(self._in_doubt) :]
+        while self._in_doubt:
+            prompt = self._in_doubt.pop()
+            if not any(text.startswith(prompt.text) for text in latest):
+                self._screen.composer.put_back(prompt)
+        text = "The server stopped and was started again with this session. /logs may say why."
+        model.say(text, "warning")
+        self._screen.fade(_RESTARTING)
 
-    async def _load(self, session_id: str, cwd: str) -> None:
+    async def _start_afresh(self) -> None:
+        chosen = dict(self._model.options)
+        self._adopt(session := await self._agent.new_session(self._model.cwd))
+        await carry_over(self._agent, session, chosen)
+
+    async def _load(self, session_id: str, cwd: str) -> Json:
         self._model.begin_session(session_id)
         self._model.cwd = self._screen.composer.cwd = cwd
         self._screen.viewport.top = self._screen.viewport.selection = None
         opened = await self._agent.open_session(session_id, cwd, replay=True)
         self._model.set_options(opened["configOptions"])
         self._model.end_message()
+        return opened
 
     def _adopt(self, session: Json) -> None:
         said = [] if self._model.session_id else self._model.entries
@@ -166,64 +185,87 @@ class Link:
         self._model.entries = said
         self._model.set_options(session["configOptions"])
 
-    async def _choose(self, chosen: dict[str, str]) -> None:
-        for option, value in chosen.items():
-            if self._model.options[option] != value:
-                setting = {"configId": option, "value": value, "sessionId": self._model.session_id}
-                await self._agent.request("session/set_config_option", **setting)
-
     async def _submit(self, prompt: Prompt, steer: bool) -> None:
         model = self._model
-        if prompt.text.startswith("/") and (words := await self._command_words(prompt.text)):
-            await self.show_command(words)
-        elif model.working_since is None:
-            await self._work(prompt)
-        elif steer and not prompt.text.startswith(("!", "/")):
-            model.say(prompt.text, "user")
-            if (await self.call("_session/steering", prompt=prompt.blocks))["outcome"] == "failed":
+        async with self._in_order:
+            if not self._up.is_set():
                 model.queue.append(prompt)
-        else:
-            model.queue.append(prompt)
+            elif prompt.draft.startswith("/") and (words := await self._command_words(prompt.text)):
+                await self.show_command(words)
+            elif model.working_since is None:
+                model.working_since = time.monotonic()
+                self._screen.spawn(self._work(prompt))
+            elif steer and not prompt.draft.startswith(("!", "/")):
+                self._steering.add(task := asyncio.create_task(self._steer(prompt)))
+                task.add_done_callback(self._steering.discard)
+            else:
+                model.queue.append(prompt)
 
     async def _command_words(self, text: str) -> list[str] | None:
         await self.ready()
-        name, *rest = text[1:].split(maxsplit=1) or [""]
-        known = self._model.commands.get(name)
-        if known is None or known.prompts is True or (known.prompts and rest):
-            return None
-        return shlex.split(text[1:])
+        return command_words(text, self._model.commands)
 
-    async def _work(self, prompt: Prompt) -> None:
-        """This prompt and then the queue. After a failure, what waits goes back to the input."""
-        model, screen = self._model, self._screen
-        model.working_since = began = time.monotonic()
-        model.queue.insert(0, prompt)
+    async def _work(self, first: Prompt) -> None:
+        """Then the queue. After a failure or an interruption, that goes back to the input."""
+        model, screen, began = self._model, self._screen, time.monotonic()
         ticking = asyncio.create_task(self._tick())
         try:
-            while model.queue:
-                await self._run(model.queue.pop(0))
+            going_on = await self._run(first)
+            while going_on and model.queue:
+                going_on = await self._run(model.queue.pop(0))
         finally:
             ticking.cancel()
             model.working_since = None
             while model.queue:
                 screen.composer.put_back(model.queue.pop())
-            screen.menu.forget_files()
+            screen.menu.expire_files()
             self.refresh_status()
             if time.monotonic() - began > _LONG_TURN_SECONDS:
                 terminal.notify(screen.app.output, "The turn has ended")
 
-    async def _run(self, prompt: Prompt) -> None:
+    async def _run(self, prompt: Prompt) -> bool:
+        """False if it was cut short."""
+        model = self._model
         try:
-            if prompt.text.startswith("!"):
+            if prompt.draft.startswith("!"):
                 result = await self.call("_a3s/shell", command=prompt.text[1:].strip())
             else:
-                self._model.add(Message("user", prompt.text))
-                self._screen.app.invalidate()
-                result = await self.call("session/prompt", prompt=prompt.blocks)
+                model.add(Message("user", prompt.text))
+                result = await self._deliver("session/prompt", prompt)
+        except Disconnected:
+            return False  # the recovery says so
+        except RpcError:
+            self._in_doubt.clear()
+            raise
         finally:
-            self._model.end_message()
+            while self._steering:  # what came too late to steer is a turn of its own
+                await asyncio.wait(self._steering)
+            model.end_message()
+        self._in_doubt.clear()
         if ending := ENDINGS.get(result["stopReason"]):
-            self._model.say(ending, "warning")
+            model.say(ending, "warning")
+        return bool(result["stopReason"] != "cancelled")
+
+    async def _steer(self, prompt: Prompt) -> None:
+        self._model.slip_in(shown := Message("user", prompt.text))
+        try:
+            result = await self._deliver("_session/steering", prompt)
+        except RpcError as error:
+            self._screen.report(error)
+        else:
+            if result["outcome"] == "failed":
+                self._model.entries.remove(shown)
+                self._model.queue.insert(0, prompt)
+
+    async def _deliver(self, method: str, prompt: Prompt) -> Any:
+        self._screen.app.invalidate()
+        self._in_doubt.append(prompt)
+        try:
+            return await self.call(method, prompt=prompt.blocks)
+        except RpcError as error:
+            if error.code == Code.INVALID_PARAMS:
+                self._screen.composer.put_back(prompt)
+            raise
 
     async def _tick(self) -> None:
         while True:

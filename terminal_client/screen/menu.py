@@ -1,6 +1,7 @@
 """The menu over the input: commands after `/`, files after `@`."""
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _HEIGHT, _MOST = 8, 100
 _SLICE_SECONDS = 0.008
+_FRESH_SECONDS = 30
 
 
 class Menu:
@@ -23,18 +25,17 @@ class Menu:
         self.rows = Rows([])
         self._typed = ""
         self._files: Index | None = None
-        self._fetching = False
+        self._fetched_at = -math.inf
         self._search: Iterator[list[str]] | None = None
         self._buffer.on_text_changed += lambda _: self.refresh()
+        self._buffer.on_cursor_position_changed += lambda _: self._follow_cursor()
 
     @property
     def open(self) -> bool:
         return bool(self.rows.items)
 
     def refresh(self) -> None:
-        before = self._buffer.document.text_before_cursor
-        word = re.search(r"\A/[\w:.-]*\Z|(?<!\S)@[^\s@]*\Z", before[-300:])
-        self._typed, self._search = word[0] if word else "", None
+        self._typed, self._search = self._word(), None
         if self._typed.startswith("/") and self._typed == self._buffer.text:
             self.rows = Rows(self._commands(self._typed[1:].lower()))
         elif self._typed.startswith("@") and self._files:
@@ -42,15 +43,16 @@ class Menu:
             self._go_on(search)
         else:
             self.close()
-            if self._typed.startswith("@") and not self._fetching and self._screen.link:
-                self._fetching = True
-                self._screen.spawn(self._fetch_files())
+        stale = time.monotonic() - self._fetched_at > _FRESH_SECONDS
+        if self._typed.startswith("@") and stale and self._screen.link:
+            self._fetched_at = time.monotonic()
+            self._screen.spawn(self._fetch_files())
 
     def close(self) -> None:
         self.rows, self._search = Rows([]), None
 
-    def forget_files(self) -> None:
-        self._files = None
+    def expire_files(self) -> None:
+        self._fetched_at = -math.inf
 
     def draw(self, width: int, height: int) -> list[Line]:
         return self.rows.draw(width, min(height, _HEIGHT))
@@ -64,6 +66,16 @@ class Menu:
             f"/{name} " if is_command else f'@"{name}" ' if " " in name else f"@{name} "
         )
         return is_command and not self._screen.all_commands()[name].hint.startswith("<")
+
+    def _word(self) -> str:
+        before = self._buffer.document.text_before_cursor
+        word = re.search(r"\A/[\w:.-]*\Z|(?<!\S)@\S*\Z", before[-300:])
+        return word[0] if word else ""
+
+    def _follow_cursor(self) -> None:
+        """Or a choice would replace other text than the word that it was offered for."""
+        if self._word() != self._typed:
+            self.close()
 
     def _commands(self, query: str) -> list[Item]:
         commands = self._screen.all_commands()
@@ -86,9 +98,7 @@ class Menu:
             self._screen.redraw()
 
     async def _fetch_files(self) -> None:
-        try:
-            paths = (await self._screen.server.call("_a3s/files"))["paths"]
-            self._files = await asyncio.to_thread(Index, paths)
-        finally:
-            self._fetching = False
-        self.refresh()
+        paths = (await self._screen.server.call("_a3s/files"))["paths"]
+        self._files = await asyncio.to_thread(Index, paths)
+        if self.rows.cursor == 0:  # else the user is choosing
+            self.refresh()

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from terminal_client.screen.entries import Card, Entry, Json, Message, Voice
+from terminal_client.slash_commands import SlashCommand, announced
 
 _VOICES: dict[str, Voice] = {
     "user_message_chunk": "user",
@@ -15,12 +16,8 @@ _CONTEXT_WARNINGS = (0.75, 0.9)
 class Prompt(NamedTuple):
     text: str  # as it is shown, and recalled
     blocks: list[Json]
-
-
-class SlashCommand(NamedTuple):
-    description: str
-    hint: str = ""
-    prompts: object = False  # True, or "withArguments": it is sent as a prompt
+    draft: str  # as it stood in the input, with labels for what is folded
+    folded: dict[str, str | bytes]  # pastes and images, by label
 
 
 class Model:
@@ -30,7 +27,7 @@ class Model:
         self.options: dict[str, str] = {}
         self.queue: list[Prompt] = []
         self.queueing = True  # otherwise Enter steers a running turn
-        self.connection = "starting"  # empty once it is up
+        self.connection = "starting"  # shown until there is a session
         self.show_details = self.show_sidebar = self.focused = False
         self.working_since: float | None = None
         self.waiting = 0  # questions that the user has not been shown yet
@@ -54,10 +51,13 @@ class Model:
         self.end_message()
         self.entries.append(entry)
 
-    def say(self, text: str, voice: Voice = "info") -> None:
+    def slip_in(self, message: Message) -> None:
         """Before a reply that is still streaming, so as not to break it in two."""
         streaming = self._open_message() is not None
-        self.entries.insert(len(self.entries) - streaming, Message(voice, text))
+        self.entries.insert(len(self.entries) - streaming, message)
+
+    def say(self, text: str, voice: Voice = "info") -> None:
+        self.slip_in(Message(voice, text))
 
     def end_message(self) -> None:
         if message := self._open_message():
@@ -94,16 +94,14 @@ class Model:
             case "session_info_update":
                 self.title = update.get("title") or self.title
             case "available_commands_update":
-                self.commands = {
-                    each["name"]: _command(each) for each in update["availableCommands"]
-                }
+                self.commands = announced(update)
 
     def _open_message(self) -> Message | None:
         last = self.entries[-1] if self.entries else None
         return last if isinstance(last, Message) and last.open else None
 
     def _add_chunk(self, voice: Voice, message_id: str, content: Json) -> None:
-        text = content.get("text") or f"[{content.get('name') or content['type']}]"
+        text = content.get("text", f" [{content.get('name') or content['type']}]")
         if (message := self._open_message()) and message.id == message_id:
             message.add(text)
         else:
@@ -116,10 +114,3 @@ class Model:
             text = f"The context is {self.context_used:.0%} full. /clear starts afresh."
             self.add(Message("warning", text))
         self._warned_at = level
-
-
-def _command(announced: Json) -> SlashCommand:
-    prompts = announced.get("_meta", {}).get("a3s", {}).get("prompt", False)
-    return SlashCommand(
-        announced["description"], announced.get("input", {}).get("hint", ""), prompts
-    )

@@ -35,6 +35,8 @@ class TranscriptMouse:
     def handle(self, event: MouseEvent, row: int) -> object:
         viewport, kind = self._viewport, event.event_type
         point = viewport.point_at(event.position.x, row)
+        if not self._screen.model.entries:
+            return NotImplemented
         if kind in WHEEL:
             viewport.scroll(WHEEL[kind] * _WHEEL_ROWS)
         elif kind == MouseEventType.MOUSE_DOWN and event.button == MouseButton.LEFT:
@@ -42,7 +44,7 @@ class TranscriptMouse:
         elif self.pressed_at is None or point is None:
             return NotImplemented
         elif kind == MouseEventType.MOUSE_MOVE and event.button == MouseButton.LEFT:
-            viewport.selection = self.pressed_at, point
+            viewport.selection = (self.pressed_at, point) if point != self.pressed_at else None
             viewport.scroll(-1 if row <= 0 else int(row >= viewport.height))
         else:
             self._release(point, row)

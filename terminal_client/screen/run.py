@@ -7,6 +7,7 @@ import signal
 import sys
 from argparse import Namespace
 from importlib import import_module
+from typing import Any
 
 from terminal_client.inert import complain, report
 from terminal_client.launcher import Launcher
@@ -17,16 +18,22 @@ from terminal_client.screen.screen import Screen
 def run_screen(launcher: Launcher, flags: Namespace) -> int:
     terminal.learn_keys()
     screen = Screen(launcher, flags.cwd, flags.home)
+    signals: list[int] = []
     try:
-        failure = asyncio.run(_run(screen, flags))
+        failure = asyncio.run(_run(screen, flags, signals))
     finally:
+        unsent = screen.composer.take() or screen.model.queue
         terminal.send(screen.app.output, terminal.LEAVE)
+    if unsent:
+        print("What you had not sent is in the input history: press Up next time.")
     if screen.model.title:
         print(f"To go on: a3s code resume {screen.model.session_id}")
-    return _explain(failure, launcher) if failure else 0
+    if failure:
+        return _explain(failure, launcher)
+    return 128 + signals[0] if signals else 0
 
 
-async def _run(screen: Screen, flags: Namespace) -> BaseException | None:
+async def _run(screen: Screen, flags: Namespace, signals: list[int]) -> BaseException | None:
     async def connect() -> None:
         terminal.send(screen.app.output, terminal.ENTER + terminal.ASK_FOR_BACKGROUND)
         # In a thread that gives way often, so that keys are echoed meanwhile.
@@ -41,16 +48,32 @@ async def _run(screen: Screen, flags: Namespace) -> BaseException | None:
         from terminal_client.screen.link import Link
 
         screen.link = Link(screen, flags)
+        screen.linked.set()
         await screen.link.hold()
 
+    def on_signal(number: int) -> None:
+        # Keys that send these are then meant for the program that has the terminal.
+        if not (screen.is_outside and number in (signal.SIGINT, signal.SIGQUIT)):
+            signals.append(number)
+            screen.leave()
+
+    def on_fault(_: object, context: dict[str, Any]) -> None:
+        """Into the transcript, since stderr is the screen."""
+        import traceback
+
+        error = context.get("exception")
+        text = "".join(traceback.format_exception(error, limit=-3)) if error else context["message"]
+        screen.model.say(text, "error")
+
     loop = asyncio.get_running_loop()
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        loop.add_signal_handler(number, screen.leave)
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        loop.add_signal_handler(number, on_signal, number)
+    loop.set_exception_handler(on_fault)
     connection = asyncio.create_task(connect())
     connection.add_done_callback(lambda _: screen.leave())
     try:
         with contextlib.suppress(EOFError):  # the terminal has gone
-            await screen.app.run_async(set_exception_handler=False, handle_sigint=True)
+            await screen.app.run_async(set_exception_handler=False, handle_sigint=False)
     finally:
         connection.cancel()
         await asyncio.wait([connection])

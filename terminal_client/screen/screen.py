@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from prompt_toolkit.application import Application, run_in_terminal
 from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.styles import DynamicStyle, Style
 
@@ -18,11 +19,12 @@ from terminal_client.screen.composer import Composer
 from terminal_client.screen.frame import Frame
 from terminal_client.screen.keys import key_bindings
 from terminal_client.screen.menu import Menu
-from terminal_client.screen.model import Model, SlashCommand
+from terminal_client.screen.model import Model
 from terminal_client.screen.panels.panel import Panel
 from terminal_client.screen.saved import Saved
 from terminal_client.screen.themes import AUTO, THEMES, style_of
 from terminal_client.screen.viewport import Viewport
+from terminal_client.slash_commands import SlashCommand
 
 if TYPE_CHECKING:
     from terminal_client.screen.link import Link
@@ -35,12 +37,15 @@ class Screen:
     def __init__(self, launcher: Launcher, cwd: str, home: str | None) -> None:
         self.launcher, self.model, self.saved = launcher, Model(cwd), Saved(home)
         self.link: Link | None = None  # until the protocol's libraries have loaded
+        self.linked = asyncio.Event()
+        self.is_outside = False
         self.theme = self.saved.theme if self.saved.theme in THEMES else AUTO
         self.preview: str | None = None
         self.panels: list[Panel] = []
         self.last_key = 0.0
         self._light = terminal.is_light("")
         self._pressed = ("", 0.0)
+        self._covered: dict[Panel, str] = {}  # the field's text, for panels under another
         self._tasks: set[asyncio.Task[None]] = set()
         self._redraw_timer: asyncio.TimerHandle | None = None
         self.composer: Composer = Composer(self.saved, cwd)
@@ -89,9 +94,9 @@ class Screen:
         if (prompt := self.composer.take()) is None:
             return
         self.viewport.top = self.viewport.selection = None
-        name, _, rest = prompt.text.partition(" ")
+        name, *rest = prompt.text.split(maxsplit=1)
         if name.startswith("/") and name[1:] in commands.FUNCTIONS:
-            self.run_command([name[1:], *_one_argument(rest.strip())])
+            self.run_command([name[1:], *_one_argument("".join(rest))])
         elif self.link:
             self.link.submit(prompt, steer or not self.model.queueing)
         else:
@@ -99,6 +104,7 @@ class Screen:
 
     def run_command(self, words: list[str]) -> None:
         async def run() -> None:
+            await self.linked.wait()
             if function := commands.FUNCTIONS.get(words[0]):
                 await function(self, " ".join(words[1:]))
             else:
@@ -109,11 +115,16 @@ class Screen:
     def open(self, panel: Panel) -> None:
         def close() -> None:
             if panel in self.panels:
+                was_on_top = panel is self.panel
                 self.panels.remove(panel)
-                self._change_panel()
+                self._covered.pop(panel, None)
+                if was_on_top:
+                    self._change_panel()
                 panel.closed()
 
         panel.close, panel.set_field = close, lambda text: setattr(self.field, "text", text)
+        if self.panel:
+            self._covered[self.panel] = self.field.text
         self.panels.append(panel)
         self._change_panel()
 
@@ -146,25 +157,29 @@ class Screen:
         loop = asyncio.get_running_loop()
         self._redraw_timer = self._redraw_timer or loop.call_later(_FRAME_SECONDS, draw)
 
-    def flash(self, text: str) -> None:
-        def fade() -> None:
-            if self.model.flash is text:
-                self.model.flash = ""
-                self.redraw()
-
+    def flash(self, text: str, seconds: float | None = _FLASH_SECONDS) -> None:
         self.model.flash = text
-        asyncio.get_running_loop().call_later(_FLASH_SECONDS, fade)
+        self.redraw()
+        if seconds:
+            asyncio.get_running_loop().call_later(seconds, self.fade, text)
+
+    def fade(self, text: str) -> None:
+        if self.model.flash == text:
+            self.model.flash = ""
+            self.redraw()
 
     def pressed_again(self, key: str, seconds: float) -> bool:
         (last, then), self._pressed = self._pressed, (key, time.monotonic())
         return last == key and self._pressed[1] - then < seconds
 
-    async def outside(self, work: Callable[[], None]) -> None:
-        """Give the terminal back for a while. The session goes on meanwhile."""
+    async def outside(self, work: Callable[[], None], in_thread: bool = True) -> None:
+        """Give the terminal back for a while. With `in_thread`, the session goes on meanwhile."""
         terminal.send(self.app.output, terminal.LEAVE)
+        self.is_outside = True
         try:
-            await run_in_terminal(work, in_executor=True)
+            await run_in_terminal(work, in_executor=in_thread)
         finally:
+            self.is_outside = False
             terminal.send(self.app.output, terminal.ENTER)
 
     def leave(self) -> None:
@@ -172,7 +187,7 @@ class Screen:
             self.app.exit()
 
     def _change_panel(self) -> None:
-        self.field.reset()
+        self.field.reset(Document(self._covered.pop(self.panel, "") if self.panel else ""))
         self.frame.focus()
         self.app.invalidate()
 

@@ -5,7 +5,9 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from base64 import b64encode
+from typing import Any
 
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.keys import Keys
@@ -26,10 +28,18 @@ _TEXT_READERS = (["pbpaste"], ["wl-paste", "-n"], ["xclip", "-selection", "clipb
 
 
 def learn_keys() -> None:
-    for form in ("\x1b[27;{};13~", "\x1b[13;{}u"):
-        ANSI_SEQUENCES[form.format(2)] = Keys.ControlJ
-        ANSI_SEQUENCES[form.format(3)] = (Keys.Escape, Keys.ControlM)
-    ANSI_SEQUENCES["\x1b[27;2;9~"] = Keys.BackTab
+    """Any form left out would be read as Esc, which interrupts, and then as typing."""
+    named = {9: Keys.Tab, 13: Keys.Enter, 27: Keys.Escape, 127: Keys.Backspace}
+    for code in (8, 9, 13, 27, *range(32, 128)):
+        letter = chr(code).lower()
+        meanings: dict[int, Any] = {
+            2: {9: Keys.BackTab, 13: Keys.ControlJ}.get(code) or named.get(code),
+            3: (Keys.Escape, named.get(code, letter)),
+            5: Keys(f"c-{letter}") if letter.isalpha() else named.get(code),
+        }
+        for modifiers in range(2, 9):
+            for form in (f"\x1b[27;{modifiers};{code}~", f"\x1b[{code};{modifiers}u"):
+                ANSI_SEQUENCES[form] = meanings.get(modifiers) or Keys.Ignore
 
 
 def send(output: Output, sequence: str) -> None:
@@ -42,9 +52,9 @@ def notify(output: Output, text: str) -> None:
     send(output, f"\x1b]9;a3s: {text}\x07\x07")
 
 
-def is_light(answer: str) -> bool | None:
+def is_light(answer: str) -> bool:
     """From the terminal's answer about its background, or else from COLORFGBG."""
-    if colour := re.search(r"rgba?:(\w\w)\w*/(\w\w)\w*/(\w\w)", answer):
+    if colour := re.search("rgba?:" + "/".join([r"([0-9a-fA-F]{2})\w*"] * 3), answer):
         red, green, blue = (int(part, 16) for part in colour.groups())
         return 0.3 * red + 0.6 * green + 0.1 * blue > 128
     return os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
@@ -52,8 +62,9 @@ def is_light(answer: str) -> bool | None:
 
 async def copy(output: Output, text: str) -> None:
     """Through the terminal, which works over SSH, and through the desktop if there is one."""
-    send(output, f"\x1b]52;c;{b64encode(text.encode()).decode()}\x07")
-    await _first_output(_COPIERS, text.encode())
+    data = text.encode(errors="replace")
+    send(output, f"\x1b]52;c;{b64encode(data).decode()}\x07")
+    await _first_output(_COPIERS, data)
 
 
 async def clipboard_image() -> bytes:
@@ -68,8 +79,9 @@ async def clipboard_text() -> str:
 
 
 def open_link(url: str) -> bool:
-    opener = shutil.which("xdg-open") or shutil.which("open")
-    if opener and re.match(r"https?://", url):
+    """False if there is no browser where the user sits."""
+    opener = shutil.which("open" if sys.platform == "darwin" else "xdg-open")
+    if opener and "SSH_CONNECTION" not in os.environ and re.match(r"https?://", url):
         nowhere = subprocess.DEVNULL
         subprocess.Popen(
             [opener, url], stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
