@@ -10,6 +10,7 @@ from rich.text import Text
 
 from terminal_client.inert import inert
 from terminal_client.markdown.layout import grid, wrapped
+from terminal_client.markdown.spans import COMMENT_END
 from terminal_client.markdown.units import Unit
 
 if TYPE_CHECKING:
@@ -35,16 +36,18 @@ def paint(unit: Unit, width: int, colour: bool) -> Text | Table:
         right = [index for index, rule in enumerate(rules) if re.fullmatch("-+:", rule)]
         return grid([[_inline(cell, tick) for cell in row] for row in (head, *rows)], right)
     if unit.kind == "code":
-        return highlighted(text, unit.language)
+        return highlighted(text, unit.language, unit.awaited)
     if unit.kind == "prose" and len(text) <= _LONGEST_STYLED:
         return _prose(text, width, tick)
     return Text(text, "dim" if unit.kind == "fence" else "")
 
 
-def highlighted(line: str, language: str) -> Text:
+def highlighted(line: str, language: str, awaited: str) -> Text:
     if not language or len(line) > _LONGEST_STYLED:
         return Text(line)
-    code = _highlighter(language).highlight(line)
+    inside, mark, rest = line.partition(awaited) if awaited else ("", "", line)
+    style = "dim" if awaited == COMMENT_END else "yellow"
+    code = Text.assemble((inside + mark, style), _highlighter(language).highlight(rest))
     code.rstrip()
     return code
 

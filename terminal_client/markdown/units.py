@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from terminal_client.markdown.spans import awaited_after
+
 _FENCE = re.compile(r"\s*(`{3,}+|~{3,}+)\s*+([^`\s]*+)[^`]*")
 _ITEM = re.compile(r"(?:> ?)*( *)((?:[-*+]|\d{1,9}[.)]) +)?")
 _TABLE_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
@@ -15,6 +17,7 @@ class Unit(NamedTuple):
     kind: Literal["prose", "verbatim", "fence", "code", "table"]
     text: str
     language: str = ""
+    awaited: str = ""  # the end of a string or comment that an earlier line began
 
 
 class Splitter:
@@ -23,7 +26,7 @@ class Splitter:
         self._longest = longest
         self._unfinished = ""
         self._table: list[str] = []
-        self._fence = self._language = ""
+        self._fence = self._language = self._awaited = ""
         self._in_list = False
 
     def add(self, text: str) -> list[Unit]:
@@ -43,7 +46,7 @@ class Splitter:
             return _table_units(self._table)
         if not line or _FENCE.fullmatch(line):
             return []
-        return [Unit("code", line, self._language) if self._fence else Unit("prose", line)]
+        return [self._code(line) if self._fence else Unit("prose", line)]
 
     def _pieces(self, line: str) -> list[str]:
         pieces, start = [], 0
@@ -64,16 +67,20 @@ class Splitter:
         lines, self._table = self._table, []
         return _table_units(lines)
 
+    def _code(self, line: str) -> Unit:
+        return Unit("code", line, self._language, self._awaited)
+
     def _unit(self, line: str) -> Unit:
         fence = _FENCE.fullmatch(line)
         if fence and not self._fence:
-            self._fence, self._language = fence[1], fence[2]
+            self._fence, self._language, self._awaited = fence[1], fence[2], ""
             return Unit("fence", line, self._language)
         if fence and fence[1].startswith(self._fence) and not fence[2]:
             self._fence = ""
             return Unit("fence", line)
         if self._fence:
-            return Unit("code", line, self._language)
+            unit, self._awaited = self._code(line), awaited_after(self._awaited, line)
+            return unit
         line = line.expandtabs(4)
         start = _ITEM.match(line)
         assert start

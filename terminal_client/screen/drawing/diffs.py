@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from a3s_acp.views import changed_stretches
+from terminal_client.markdown.spans import awaited_after
 from terminal_client.screen.drawing.lines import (
     DIM,
     GREEN,
@@ -22,6 +24,7 @@ from terminal_client.screen.drawing.prose import code_line
 
 _WORD = re.compile(r"\w+|\s+|.")
 _LONGEST_COMPARED = 500
+_FOLLOWED_LINES = 3000  # further down, a multi-line string is highlighted as code
 _LOOKS = {"+": (GREEN, "class:added"), "-": (RED, "class:removed")}
 
 
@@ -30,12 +33,21 @@ class DiffLine(NamedTuple):
     number: int
     text: str
     counterpart: str | None = None
+    awaited: str = ""
 
 
 @lru_cache(maxsize=32)
 def diff_lines(old: str, new: str) -> list[DiffLine]:
     before, after, hunks = changed_stretches(old, new)
-    return [line for n, hunk in enumerate(hunks) for line in _hunk(before, after, hunk, n > 0)]
+    lines = (line for n, hunk in enumerate(hunks) for line in _hunk(before, after, hunk, n > 0))
+    in_old, in_new = (
+        dict(enumerate(accumulate(side[:_FOLLOWED_LINES], awaited_after, initial=""), 1))
+        for side in (before, after)
+    )
+    return [
+        line._replace(awaited=(in_old if line.sign == "-" else in_new).get(line.number, ""))
+        for line in lines
+    ]
 
 
 def tally(lines: list[DiffLine]) -> Line:
@@ -49,7 +61,7 @@ def line_rows(line: DiffLine, path: str, width: int) -> list[Line]:
         return [((DIM, "     ⋮"),)]
     colour, background = _LOOKS.get(line.sign, (DIM, ""))
     text = line.text.removesuffix("\n").removesuffix("\r")
-    code = code_line(text, path.rpartition(".")[2] if "." in path else "")
+    code = code_line(text, path.rpartition(".")[2] if "." in path else "", line.awaited)
     for start, end in _changed_words(safe(text), line.counterpart):
         code = highlight(code, start, end, f"{background}-word")
     if background and not line.text.endswith("\n"):

@@ -31,7 +31,7 @@ def unit_rows(unit: Unit, width: int) -> list[Line]:
     if unit.kind == "fence":
         return [((BORDER, "╭ "), (DIM, safe(unit.language)))] if unit.language else []
     if unit.kind == "code":
-        rows = wrap(code_line(unit.text, unit.language), width - 2, at_spaces=False)
+        rows = wrap(code_line(unit.text, unit.language, unit.awaited), width - 2, at_spaces=False)
         return [((BORDER, "│ "), *row) for row in rows]
     shown = paint(unit, width, colour=not os.environ.get("NO_COLOR"))
     if isinstance(shown, Text):
@@ -47,8 +47,8 @@ def markdown_rows(text: str, width: int) -> list[Line]:
     return [row for unit in splitter.add(text) + splitter.close() for row in unit_rows(unit, width)]
 
 
-def code_line(text: str, language: str) -> Line:
-    return _line(highlighted(safe(text), language))
+def code_line(text: str, language: str, awaited: str) -> Line:
+    return _line(highlighted(safe(text), language, awaited))
 
 
 def _line(text: Text) -> Line:
