@@ -47,18 +47,18 @@ def test_editing_keys_and_history_that_outlasts_the_run(world):
 
 def test_a_large_paste_is_one_block(world):
     world.model.play([say("Got it.")])
-    lines = [f"line {n}" for n in range(50)]
+    lines = [f"line {n}" for n in range(2000)]
     with FullScreen(world) as screen:
         screen.ready().paste("small\rpaste")
         see_typed(screen, "small\npaste")
         screen.paste("\n".join(lines))
-        see_typed(screen, "small\npaste[Paste #1, 50 lines]")
+        see_typed(screen, "small\npaste[Paste #1, 2,000 lines]")
         screen.press("backspace")
         see_typed(screen, "small\npaste")
         screen.paste("\n".join(lines))
         screen.press("tab")
-        screen.see("line 49")
-        screen.press("ctrl+c")
+        screen.see("line 1999")
+        screen.type("\x03more\x03")  # each clears the input; they are no pair
         see_typed(screen, "")
 
         screen.paste("\r\n".join(["!touch ran", *lines]))
@@ -66,6 +66,8 @@ def test_a_large_paste_is_one_block(world):
         see_idle(screen, "Got it.")
         assert "\n".join(["!touch ran", *lines]) in last_message(world)
         assert not (world.work / "ran").exists()
+        screen.press("up")
+        see_typed(screen, "[Paste #4, 2,001 lines]")
 
 
 def test_images_come_from_the_clipboard_and_from_files(world):

@@ -122,6 +122,15 @@ def test_scrolling_searching_and_printing(world):
         assert b"\x1b[3J" not in screen.raw
 
 
+def test_a_tall_reply_streams_without_erasing_the_screen(world):
+    world.model.play([say([f"Line {n}.\n\n" for n in range(40)], interval=0.01)])
+    with FullScreen(world, size=(80, 24)) as screen:
+        before = len(screen.ready().raw)
+        screen.send("Talk")
+        see_idle(screen, "Line 39.")
+        assert not re.search(rb"\x1b\[\d?J", screen.raw[before:])
+
+
 def test_dragging_copies_and_a_click_opens_a_link(world):
     url = "https://example.com/" + "long/" * 20 + "end"
     reply = (

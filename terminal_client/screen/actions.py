@@ -33,11 +33,10 @@ def tab(screen: "Screen") -> None:
 
 
 def move(screen: "Screen", step: int) -> None:
-    buffer = screen.composer.buffer
     if screen.menu.open:
         screen.menu.rows.move(step)
     else:
-        (buffer.auto_up if step < 0 else buffer.auto_down)()
+        screen.composer.step(step)
         screen.menu.close()  # a recalled command must not trap the arrows
 
 
@@ -56,13 +55,15 @@ def escape(screen: "Screen") -> None:
 
 
 def interrupt(screen: "Screen") -> None:
+    again = screen.pressed_again("c-c", 1.5)
     if screen.model.working_since is not None:
         screen.server.interrupt()
     elif screen.panel:
         screen.panel.press("escape")
     elif screen.composer.buffer.text:
         screen.composer.take()  # it stays in the history
-    if screen.pressed_again("c-c", 1.5):
+        again = False  # this was typed since the last press
+    if again:
         screen.leave()
     else:
         screen.flash("Press Ctrl+C again to leave.")
@@ -92,7 +93,7 @@ def toggle(name: str) -> Callable[["Screen"], None]:
 def recall(screen: "Screen") -> None:
     past = dict.fromkeys(reversed(screen.saved.get_strings()))
     screen.open(
-        ListPanel("Past inputs", [Item([text], text) for text in past], screen.composer.set_text)
+        ListPanel("Past inputs", [Item([text], text) for text in past], screen.composer.recall)
     )
 
 

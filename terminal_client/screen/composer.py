@@ -18,6 +18,7 @@ MAX_IMAGE_BYTES = 20 << 20
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _INLINE_LINES, _INLINE_CHARACTERS = 8, 1200
+_RECALLED_CHARACTERS = 10_000
 
 
 class Composer:
@@ -51,6 +52,18 @@ class Composer:
 
     def set_text(self, text: str) -> None:
         self.buffer.document = Document(text)
+
+    def recall(self, text: str) -> None:
+        """A very long input comes back folded, or it would slow every key."""
+        self.set_text("")
+        (self.paste if len(text) > _RECALLED_CHARACTERS else self.set_text)(text)
+
+    def step(self, rows: int) -> None:
+        """Up or down a line, and past the first or last, through the history."""
+        shown = self.buffer.working_index
+        (self.buffer.auto_up if rows < 0 else self.buffer.auto_down)()
+        if self.buffer.working_index != shown and len(self.buffer.text) > _RECALLED_CHARACTERS:
+            self.recall(self.buffer.text)
 
     def take(self) -> Prompt | None:
         """Empty the input, into the history."""

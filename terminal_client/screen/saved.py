@@ -9,7 +9,7 @@ from pathlib import Path
 from prompt_toolkit.history import History
 
 _KEPT_BYTES = 1 << 19
-_LONGEST_KEPT = 20_000
+_LONGEST_KEPT = 100_000
 
 
 class Saved(History):
