@@ -40,6 +40,7 @@ class Picker(TypedDict):
     title: str
     choices: list[Choice]
     ordered: NotRequired[Annotated[bool, "The choices are steps on one scale"]]
+    consent: NotRequired[Annotated[bool, "The title is a question to answer only deliberately"]]
 
 
 class FormField(TypedDict):

@@ -27,7 +27,7 @@ async def offer(ctx: CommandContext, topic: Topic) -> views.View:
         {"label": "yes", "command": found.command},
         {"label": "no", "detail": "and do not ask again", "command": f"config decline {topic}"},
     ]
-    return {"type": "picker", "title": found.question, "choices": choices}
+    return {"type": "picker", "title": found.question, "choices": choices, "consent": True}
 
 
 @command("config decline")

@@ -55,6 +55,11 @@ class CommandContext(NamedTuple):
     def places(self) -> Places:
         return self.open_session.places if self.open_session else self.host.places()
 
+    @property
+    def workspace(self) -> Sequence[str]:
+        """The folders that the agent may write to."""
+        return self.open_session.gate.paths.roots if self.open_session else [str(self.places.root)]
+
     def config(self) -> Config:
         return load_config(self.host.options, self.places)
 

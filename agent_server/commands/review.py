@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
+from agent_server.commands.undo import present_turns
 from agent_server.errors import BadInput
 from agent_server.facts.changes import ChangeHistory, net_changes
 from agent_server.facts.state import Totals
@@ -60,7 +61,7 @@ async def output(ctx: CommandContext, call: str | None = None) -> views.View:
             if fact.id == call:
                 return views.text(f"{title}\n\n{fact.output}")
             cells = [title[:200], fact.status, fact.output.rstrip().rpartition("\n")[2][:200]]
-            rows.append({"cells": cells, "command": f"output {fact.id}"})
+            rows.append({"cells": cells, "command": shlex.join(["output", fact.id])})
     if call:
         raise BadInput(f"There is no call {call}.")
     return {
@@ -73,7 +74,8 @@ async def output(ctx: CommandContext, call: str | None = None) -> views.View:
 @command("history", takes_rest=True)
 async def history(ctx: CommandContext, query: str = "") -> views.Table:
     """List or search your messages in this session. Choosing one offers to rewind to it."""
-    turns = [t for t in ChangeHistory(ctx.session.log).turns if query.lower() in t.prompt.lower()]
+    present = present_turns(ctx.session, ChangeHistory(ctx.session.log))
+    turns = [turn for turn in present if query.lower() in turn.prompt.lower()]
     rows: list[views.Row] = [
         {"cells": [turn.prompt[:400], str(turn.number)], "command": f"rewind {turn.number}"}
         for turn in turns[::-1][:_MOST_LISTED]
@@ -114,6 +116,8 @@ async def export(ctx: CommandContext, path: str | None = None) -> views.Document
     target = ctx.places.expand(path or f"a3s-{session.id}.md")
     if target.exists():
         raise BadInput(f"{target} exists already. Give another path.")
+    if not target.parent.is_dir():
+        raise BadInput(f"There is no folder {target.parent}.")
     with open(target, "x", encoding="utf-8") as file:
         file.write(f"# {views.inert(session.state.title or 'Untitled')}\n")
         for fact in session.state.current(session.log):

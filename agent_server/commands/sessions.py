@@ -6,6 +6,7 @@ from itertools import islice
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.errors import BadInput
+from agent_server.workspace.shell import Job
 
 _MOST_LISTED = 50
 
@@ -16,7 +17,7 @@ async def sessions(ctx: CommandContext) -> views.View:
     rows: list[views.Row] = [
         {
             "cells": [
-                each.title or "",
+                each.title or "(nothing said yet)",
                 time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated)),
                 each.id,
             ],
@@ -33,7 +34,7 @@ async def sessions(ctx: CommandContext) -> views.View:
 async def jobs(ctx: CommandContext) -> views.View:
     """List this session's background jobs."""
     rows: list[views.Row] = [
-        {"cells": [str(number), job.status(), job.command], "command": f"jobs stop {number}"}
+        {"cells": [str(number), job.status(), job.command], "command": f"jobs ask {number}"}
         for number, job in ctx.session.shell.jobs.items()
     ]
     if not rows:
@@ -41,10 +42,21 @@ async def jobs(ctx: CommandContext) -> views.View:
     return {"type": "table", "columns": ["Job", "Status", "Command"], "rows": rows}
 
 
+@command("jobs ask")
+async def ask_to_stop(ctx: CommandContext, job: int) -> views.Picker:
+    """Offer to stop a background job."""
+    choices = {"jobs": ("keep it", ""), f"jobs stop {job}": ("stop it", "")}
+    return views.picker(f"Job {job}: {_job(ctx, job).command}", choices)
+
+
 @command("jobs stop")
 async def stop_job(ctx: CommandContext, job: int) -> views.Document:
     """Stop a background job."""
-    if job not in ctx.session.shell.jobs:
-        raise BadInput(f"There is no job {job}.")
-    await ctx.session.shell.jobs[job].process.stop()
+    await _job(ctx, job).process.stop()
     return views.text(f"Stopped job {job}.")
+
+
+def _job(ctx: CommandContext, number: int) -> Job:
+    if number not in ctx.session.shell.jobs:
+        raise BadInput(f"There is no job {number}.")
+    return ctx.session.shell.jobs[number]

@@ -1,7 +1,7 @@
 """Get from no model to a saved one that is known to answer."""
 
+import re
 import shlex
-import shutil
 from pathlib import Path
 
 from a3s_acp import views
@@ -17,8 +17,7 @@ from agent_server.models.conversation import headers_for
 from agent_server.models.discovery import list_models, load_catalog
 from agent_server.models.providers import KNOWN
 
-_OTHERS = {
-    "custom": "any OpenAI-compatible server",
+_LOCAL = {
     "file": "a GGUF file on this machine; no key",
     "hub": "a model to download and run here; no key",
 }
@@ -31,13 +30,15 @@ async def setup(
     ctx: CommandContext, provider: str = "", first: str | None = None, second: str = ""
 ) -> views.View:
     """Set up a model, step by step."""
-    offered = {name: known.model for name, known in KNOWN.items()} | _OTHERS
+    offered = {name: known.model for name, known in KNOWN.items()}
+    offered |= {"custom": "any OpenAI-compatible server", **_LOCAL}
     if provider not in offered:
         choices = {f"config setup {name}": (name, detail) for name, detail in offered.items()}
         return views.picker("Where is your model?", choices)
+    _require_new(ctx.config(), "local" if provider in _LOCAL else provider)
     if first is None:
         return _form(f"Set up {provider}", f"config setup {provider}", _questions(provider))
-    if provider in ("file", "hub"):
+    if provider in _LOCAL:
         return await _set_up_local(ctx, provider, first.strip(), agreed=second == "yes")
     remember(first)
     _pending.clear()
@@ -51,9 +52,7 @@ async def use(ctx: CommandContext, model: str) -> views.Document:
     if not _pending or not model.strip():
         raise BadInput("Run config setup first, and then name a model.")
     name = f"{next(iter(_pending))}/{model.strip()}"
-    catalog = Catalog(ctx.config(), _pending)
-    await _try(catalog, name)
-    return _save(ctx, catalog, name)
+    return await _try_and_save(ctx, Catalog(ctx.config(), _pending), name)
 
 
 @command("config save")
@@ -92,42 +91,43 @@ async def _offer_models(ctx: CommandContext, provider: str) -> views.View:
 
 
 async def _set_up_local(ctx: CommandContext, source: str, where: str, agreed: bool) -> views.View:
-    from agent_server.session.local_model import MISSING, PROGRAM
+    from agent_server.session.local_model import find_program
 
-    if not shutil.which(PROGRAM):
-        raise BadInput(MISSING)
-    if source == "file" and not (file := ctx.places.expand(where)).is_file():
-        raise BadInput(f"{file} is not a file.")
-    if source == "hub" and not agreed:
-        yes = shlex.join(["config", "setup", "hub", where, "yes"])
-        choices = {"config setup": ("no", ""), yes: ("yes", "at your first message")}
-        return views.picker(f"Download {where} from huggingface.co? It may be many GB.", choices)
-    given = (
-        ProviderConfig(llama_file=str(file))
-        if source == "file"
-        else ProviderConfig(llama_hub=where)
-    )
-    catalog, name = (
-        Catalog(ctx.config(), {"local": given}),
-        f"local/{Path(where).name.removesuffix('.gguf')}",
-    )
+    find_program(ctx.workspace)  # before asking to download for it
     if source == "file":
-        await _try(catalog, name)
-    return _save(ctx, catalog, name)
+        if not (file := ctx.places.expand(where)).is_file():
+            raise BadInput(f"{file} is not a file.")
+        provider = ProviderConfig(llama_file=str(file))
+    elif not re.fullmatch(r"\w[\w.-]*/[\w.:-]+", where):
+        raise BadInput("Name a repository as owner/name, or owner/name:quantization.")
+    elif agreed:
+        provider = ProviderConfig(llama_hub=where)
+    else:
+        yes = shlex.join(["config", "setup", "hub", where, "yes"])
+        choices = {"config setup": ("no", ""), yes: ("yes", "download it now, and try it")}
+        question = f"Download {where} from Hugging Face? It may be many GB, and take long."
+        return {**views.picker(question, choices), "consent": True}
+    name = f"local/{Path(where).name.removesuffix('.gguf')}"
+    return await _try_and_save(ctx, Catalog(ctx.config(), {"local": provider}), name)
 
 
-async def _try(catalog: Catalog, name: str) -> None:
+async def _try_and_save(ctx: CommandContext, catalog: Catalog, name: str) -> views.Document:
     from agent_server.models.probe import probe
     from agent_server.session.local_model import served
 
     model = catalog.resolve(name)
-    await probe(await served(model) if model.launch else model)
+    await probe(await served(model, ctx.workspace) if model.launch else model)
+    return _save(ctx, catalog, name)
+
+
+def _require_new(config: merged.Config, provider: str) -> None:
+    if provider in config.settings.providers:
+        raise BadInput(f'Provider "{provider}" is in the config already. Use config edit.')
 
 
 def _save(ctx: CommandContext, catalog: Catalog, name: str) -> views.Document:
     target, provider = merged.own_file(ctx.host.options, ctx.places), name.partition("/")[0]
-    if provider in catalog.config.settings.providers:
-        raise BadInput(f'Provider "{provider}" is in the config already. Use config edit.')
+    _require_new(catalog.config, provider)
     if target.exists():
         target.chmod(0o600)
     append_private(target, _as_acl(name, catalog.providers[provider]))

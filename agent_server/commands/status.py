@@ -1,5 +1,6 @@
 """How things stand: the session, and the services that it uses."""
 
+import os
 import shutil
 import time
 
@@ -13,6 +14,7 @@ from agent_server.models.conversation import headers_for
 from agent_server.models.discovery import list_models, load_catalog
 from agent_server.models.failures import host_of
 from agent_server.session.status import branch_of
+from agent_server.workspace.processes import path_outside
 
 
 @command("status")
@@ -46,10 +48,10 @@ async def services(ctx: CommandContext) -> views.Table:
         for name in catalog.providers:
             checks.start_soon(check, name)
     helpers = {"git": "undo", "rg": "search", "bwrap": "sandbox on Linux"}
-    found = [
-        [p, use, shutil.which(p) or "", "found" if shutil.which(p) else "missing"]
-        for p, use in helpers.items()
-    ]
+    found = []
+    for program, use in helpers.items():
+        where = shutil.which(program, path=path_outside(ctx.workspace, os.environb))
+        found.append([program, use, where or "", "found" if where else "missing"])
     return views.table(["Service", "For", "Where", "State"], [*rows.values(), *found])
 
 

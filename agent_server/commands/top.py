@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ _AGENTS = {"a3s", "terminal_client", "claude", "codex", "opencode", "pi", "gemin
 _BARS = "▁▂▃▄▅▆▇█"
 _SAMPLES, _MOST_LISTED = 12, 200
 _seen: "dict[psutil.Process, deque[tuple[float, int]]]" = {}  # CPU in percent, and memory
+_sampling = threading.Lock()
 
 
 @command("top")
@@ -31,6 +33,12 @@ async def top(ctx: CommandContext) -> views.Table:
 
 
 def _sample() -> list[list[str]]:
+    with _sampling:
+        return _measure(_families())[:_MOST_LISTED]
+
+
+def _families() -> "dict[psutil.Process, str]":
+    """Each agent, and indented after it, what it has started."""
     import psutil
 
     families: dict[psutil.Process, str] = {}
@@ -41,6 +49,12 @@ def _sample() -> list[list[str]]:
                 families.update(
                     (c, f"  {c.name()}") for c in process.children(True) if c not in families
                 )
+    return families
+
+
+def _measure(families: "dict[psutil.Process, str]") -> list[list[str]]:
+    import psutil
+
     for gone in _seen.keys() - families.keys():
         del _seen[gone]
     for process in families:
@@ -52,7 +66,7 @@ def _sample() -> list[list[str]]:
             cpu, memory = zip(*samples, strict=True)
             figures = f"{cpu[-1]:.1f}", _spark(cpu, 100), f"{memory[-1] >> 20}", _spark(memory, 0)
             rows[process] = [str(process.pid), families[process], *figures]
-    return [rows[process] for process in families if process in rows][:_MOST_LISTED]
+    return [rows[process] for process in families if process in rows]
 
 
 def _agent_name(words: list[str]) -> str | None:

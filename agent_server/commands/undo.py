@@ -42,8 +42,7 @@ async def rewind(
     """Go back to before one of your messages: the code, the conversation or both."""
     session = ctx.session
     history = _history(session)
-    present = {f.id for f in session.state.current(session.log) if isinstance(f, UserMessage)}
-    turns = [each for each in history.turns if each.id in present]
+    turns = present_turns(session, history)
     if turn is None:
         offered = {
             f"rewind {t.number}": (f"turn {t.number}", t.prompt[:80]) for t in turns[::-1][:200]
@@ -77,6 +76,12 @@ async def redo(ctx: CommandContext) -> views.Document:
     return await _reverse(
         session, "Redo", last.deltas, notes, lambda done: Redo(last.id, done, conversation)
     )
+
+
+def present_turns(session: Session, history: ChangeHistory) -> list[TurnChanges]:
+    """Without those that a rewind has taken out of the conversation."""
+    present = {f.id for f in session.state.current(session.log) if isinstance(f, UserMessage)}
+    return [each for each in history.turns if each.id in present]
 
 
 async def _take_back(
