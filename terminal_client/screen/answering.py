@@ -34,10 +34,10 @@ class Answering(Listener):
         self._screen.redraw()
 
     async def on_permission(self, params: Json) -> Json:
-        offer_auto = self._model.options.get("mode") == "default" and params["toolCall"][
-            "kind"
-        ] in ("edit", "execute")
-        await self._put(panel := ApprovalPanel(params, offer_auto), "An approval is waiting")
+        asks_by_default = self._model.options.get("mode") == "default"
+        offer_auto = asks_by_default and params["toolCall"]["kind"] in ("edit", "execute")
+        panel = ApprovalPanel(params, self._model.cwd, offer_auto)
+        await self._put(panel, "An approval is waiting")
         choice = panel.choice
         if choice == AUTO:
             await self._screen.server.call("session/set_mode", modeId="auto")

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from terminal_client.screen.composer import MAX_IMAGE_BYTES
-from terminal_client.screen.model import SlashCommand
 from terminal_client.screen.panels.lists import Item, ListPanel
 from terminal_client.screen.themes import AUTO, THEMES
+from terminal_client.slash_commands import SlashCommand
 
 if TYPE_CHECKING:
     from terminal_client.screen.screen import Screen

@@ -1,18 +1,22 @@
 """A file tree and an editor. Files are read and saved through the server."""
 
+import asyncio
+import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from typing import TYPE_CHECKING
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.layout import BufferControl, NumberedMargin, VSplit, Window
 from prompt_toolkit.layout.processors import TabsProcessor
 from prompt_toolkit.lexers import DynamicLexer, Lexer, PygmentsLexer, SimpleLexer
 from prompt_toolkit.mouse_events import MouseEvent
 
-from terminal_client.screen.drawing.lines import BORDER, Line, fit
+from a3s_acp.jsonrpc import RpcError
+from terminal_client.screen.drawing.lines import BORDER, Line, fit, safe
 from terminal_client.screen.drawing.surface import Surface
 from terminal_client.screen.mouse import to_panel
 from terminal_client.screen.panels.lists import MOVES, Item, Rows
@@ -32,21 +36,23 @@ class IdePanel(Panel):
         self._screen = screen
         self._children: dict[str, set[str]] = defaultdict(set)  # a folder's path ends in /
         for path in paths:
-            while path and path not in self._children[parent := _parent(path)]:
-                self._children[parent].add(path)
-                path = parent
+            self._add(path)
         self._unfolded: set[str] = set()
         self._tree = Rows(list(self._items("")))
         self._path = self._version = self._saved = ""
         self._warned = self.editing = False
+        self._exchange = asyncio.Lock()  # a save needs the version that the one before it got
         self._lexer: Lexer = SimpleLexer()
         self.buffer = Buffer(multiline=True, read_only=Condition(lambda: not self._path))
         self.buffer.on_text_changed += lambda _: self._label()
+        keys = KeyBindings()
+        keys.add("c-z", save_before=lambda _: False)(lambda _: self.buffer.undo())
         control = BufferControl(
             self.buffer,
             [TabsProcessor(4, " ", " ")],
             lexer=DynamicLexer(lambda: self._lexer),
             focus_on_click=True,
+            key_bindings=keys,
         )
         self.window = Window(control, left_margins=[NumberedMargin()])
         self.body = VSplit([Surface(self.draw, self._on_mouse, width=_TREE_WIDTH), self.window])
@@ -58,7 +64,7 @@ class IdePanel(Panel):
 
     def press(self, key: str) -> None:
         if key == "c-s" and self._path:
-            self._screen.spawn(self._save())
+            self._start(self._save())
         elif key == "escape" and self.editing:
             self.editing = False
         elif key == "escape" and self._may_leave():
@@ -67,8 +73,9 @@ class IdePanel(Panel):
             self.editing = True
         elif key in MOVES:
             self._tree.move(MOVES[key])
-        elif key in ("enter", "right", "left") and self._tree.items:
-            self._activate(self._tree.items[self._tree.cursor].value, key)
+            self._warned = False
+        elif key in ("enter", "right", "left") and self._tree.chosen:
+            self._activate(self._tree.chosen.value, key)
         self._label()
 
     def click(self, column: int, row: int) -> None:
@@ -77,7 +84,8 @@ class IdePanel(Panel):
             self.press("enter")
 
     async def load(self, path: str) -> None:
-        file = await self._screen.server.call("_a3s/read_file", path=path)
+        async with self._exchange:
+            file = await self._screen.server.call("_a3s/read_file", path=path)
         self._path, self._version, self._saved = path, file["version"], file["text"]
         short = len(self._saved) < _LONGEST_HIGHLIGHTED
         name = path.removesuffix(".acl") + ".hcl" * path.endswith(".acl")
@@ -86,25 +94,68 @@ class IdePanel(Panel):
         )
         self.buffer.reset(Document(self._saved, 0))
         self.editing = True
+        self._reveal(path)
         self._label()
 
     async def _save(self) -> None:
-        text, call = self.buffer.text, self._screen.server.call
-        saved = await call("_a3s/write_file", path=self._path, text=text, version=self._version)
+        path, text, server = self._path, self.buffer.text, self._screen.server
+        async with self._exchange:
+            saved = await server.call(
+                "_a3s/write_file", path=path, text=text, version=self._version
+            )
         self._version, self._saved = saved["version"], text
-        self._screen.flash(f"Saved {self._path}")
         self._label()
+        try:
+            if path.endswith(".acl"):
+                await server.command(["config", "check"])
+        except RpcError as error:
+            self._complain(f"Saved, but: {error.message}")
+        else:
+            self._screen.flash(f"Saved {path}")
+
+    def _start(self, work: Awaitable[None]) -> None:
+        async def run() -> None:
+            try:
+                await work
+            except RpcError as error:
+                self._complain(error.message)
+
+        self._screen.spawn(run())
+
+    def _complain(self, text: str) -> None:
+        """It stays until the next key. There is one row for it, so folders are left out."""
+        cwd = self._screen.model.cwd
+        for folder in (os.path.dirname(os.path.join(cwd, self._path)), cwd):
+            text = text.replace(f"{folder}/", "") if folder != "/" else text
+        self.hint = safe(text)
+        self._screen.flash(text)
 
     def _activate(self, path: str, key: str) -> None:
-        if path.endswith("/"):
-            unfold = key == "right" or (key == "enter" and path not in self._unfolded)
+        if key == "left" and path not in self._unfolded:
+            self._reveal(_parent(path))
+        elif path.endswith("/"):
+            unfold = key == "right" or path not in self._unfolded
             (self._unfolded.add if unfold else self._unfolded.discard)(path)
-            cursor, self._tree = self._tree.cursor, Rows(list(self._items("")))
-            self._tree.move(cursor)
-        elif key != "left" and path == self._path:
+            self._tree.replace(list(self._items("")))
+        elif path == self._path and self.buffer.text != self._saved:
             self.editing = True
-        elif key != "left" and self._may_leave():
-            self._screen.spawn(self.load(path))
+        elif self._may_leave():
+            self._start(self.load(path))
+
+    def _add(self, path: str) -> None:
+        while path and path not in self._children[parent := _parent(path)]:
+            self._children[parent].add(path)
+            path = parent
+
+    def _reveal(self, path: str) -> None:
+        """Put the cursor on it, if it is in the tree."""
+        if path not in self._children[folder := _parent(path)]:
+            return
+        while folder:
+            self._unfolded.add(folder)
+            folder = _parent(folder)
+        self._tree.replace(list(self._items("")))
+        self._tree.cursor = [item.value for item in self._tree.items].index(path)
 
     def _may_leave(self) -> bool:
         """With unsaved changes, only at the second attempt."""
@@ -116,9 +167,10 @@ class IdePanel(Panel):
 
     def _label(self) -> None:
         self._warned = self._warned and not self.editing
-        self.title = (self._path or "Files") + " ●" * (self.buffer.text != self._saved)
+        self.title = "● " * (self.buffer.text != self._saved) + (self._path or "Files")
         tree_hint = "Enter opens · Tab goes to the editor · Esc closes"
-        self.hint = "Ctrl+S saves · Esc goes to the tree" if self.editing else tree_hint
+        editor_hint = "Ctrl+S saves · Ctrl+Z undoes · Esc goes to the tree"
+        self.hint = editor_hint if self.editing else tree_hint
 
     def _items(self, folder: str) -> Iterator[Item]:
         for path in sorted(self._children[folder], key=lambda p: (not p.endswith("/"), p.lower())):

@@ -1,6 +1,7 @@
 """Rows to choose from: with tabs, as a table, or as a slider."""
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from terminal_client.screen.drawing.lines import (
@@ -22,6 +23,8 @@ from terminal_client.screen.panels.panel import Panel
 
 MOVES = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10}
 _GAP = 2
+_MEASURED = 200  # others widen the columns once they come into view
+_NO_MATCH = 9
 
 
 class Item(NamedTuple):
@@ -37,30 +40,46 @@ class Rows:
     def __init__(self, items: Sequence[Item], columns: Sequence[str] = ()) -> None:
         self.items, self.columns = items, columns
         self.cursor = next((n for n, item in enumerate(items) if item.current), 0)
-        self._first = 0
-        measured = [columns, *(item.cells for item in items[:500])]
-        count = max(map(len, measured))
-        self._widths = [
-            max(width_of(safe(c[n][:200])) for c in measured if n < len(c)) for n in range(count)
-        ]
+        self._first = self._end = 0  # of what was drawn last
+        self._widths: list[int] = []
+        self._widen([columns, *(item.cells for item in items[:_MEASURED])])
+
+    @property
+    def chosen(self) -> Item | None:
+        return self.items[self.cursor] if self.items else None
+
+    @property
+    def position(self) -> str:
+        """Empty unless some are out of view."""
+        hidden = self._end - self._first < len(self.items)
+        return f"{self.cursor + 1:,} of {len(self.items):,}" * hidden
+
+    def replace(self, items: Sequence[Item]) -> None:
+        """The cursor and the window stay where they are."""
+        self.items = items
+        self.move(0)
 
     def move(self, step: int) -> None:
         self.cursor = max(0, min(self.cursor + step, len(self.items) - 1))
 
     def point_at(self, row: int) -> bool:
         index = self._first + row - bool(self.columns)
-        hit = self._first <= index < len(self.items)
+        hit = self._first <= index < min(self._end, len(self.items))
         self.cursor = index if hit else self.cursor
         return hit
 
     def draw(self, width: int, height: int) -> list[Line]:
         height = max(1, height - bool(self.columns))
-        self._first = max(0, min(self._first, self.cursor), self.cursor - height + 1)
-        widths = self._fitted(width - 6)
-        lines = [(("", "   "), *_cells(self.columns, widths, f"{DIM} bold", f"{DIM} bold"))] * bool(
-            self.columns
-        )
-        for number, item in enumerate(self.items[self._first : self._first + height], self._first):
+        highest = min(self._first, self.cursor, len(self.items) - height)
+        self._first = max(0, highest, self.cursor - height + 1)
+        shown = self.items[self._first : self._first + height]
+        self._end = self._first + len(shown)
+        self._widen([item.cells for item in shown])
+        widths, heading = self._fitted(width - 6), f"{DIM} bold"
+        lines: list[Line] = []
+        if self.columns:
+            lines.append((("", "   "), *_cells(self.columns, widths, heading, heading)))
+        for number, item in enumerate(shown, self._first):
             chosen = number == self.cursor
             cells = _cells(
                 item.cells, widths, f"{ACCENT} bold" if chosen else "", "" if self.columns else DIM
@@ -68,6 +87,11 @@ class Rows:
             line = ((ACCENT, " \u276f " if chosen else "   "), *cells, (GREEN, "✓" * item.current))
             lines.append(fit(line, width, SURFACE) if chosen else line)
         return lines
+
+    def _widen(self, rows: list[Sequence[str]]) -> None:
+        for cells in rows:
+            sizes = (width_of(safe(cell[:200])) for cell in cells)
+            self._widths = [*map(max, zip_longest(self._widths, sizes, fillvalue=0))]
 
     def _fitted(self, room: int) -> list[int]:
         """The widest columns give way first."""
@@ -101,24 +125,20 @@ class ListPanel(Panel):
         groups = list(dict.fromkeys(item.group for item in items))
         self._tabs = groups if len(groups) > 1 else []
         self._tab = next((groups.index(item.group) for item in items if item.current), 0)
-        self._filter()
-        chooses = any(item.value for item in items)
-        self.hint = (
-            "↑↓ move · "
-            + "Tab switches · " * bool(self._tabs)
-            + "Enter chooses · " * chooses
-            + "Esc closes"
-        )
+        self._rows = Rows(self._matching(), columns)
+        keys = ["↑↓ move", "Tab switches" * bool(self._tabs)]
+        self._keys = [*keys, "Enter chooses" * any(item.value for item in items), "Esc closes"]
 
     def replace(self, items: Sequence[Item]) -> None:
-        cursor, self._items = self._rows.cursor, items
-        self._filter()
-        self._rows.move(cursor)
+        self._items = items
+        self._rows.replace(self._matching())
 
     def draw(self, width: int, height: int) -> list[Line]:
         head = [sum(self._tab_labels(), BLANK), BLANK] if self._tabs else []
         empty: list[Line] = [((DIM, "   Nothing here."),)] * (not self._rows.items)
-        return head + self._rows.draw(width, height - len(head)) + empty
+        rows = self._rows.draw(width, height - len(head))
+        self.hint = " · ".join(filter(None, [*self._keys, self._rows.position]))
+        return head + rows + empty
 
     def press(self, key: str) -> None:
         if key in MOVES:
@@ -152,7 +172,7 @@ class ListPanel(Panel):
         self._on_move(None)
 
     def _value(self) -> str | None:
-        return self._rows.items[self._rows.cursor].value if self._rows.items else None
+        return self._rows.chosen.value if self._rows.chosen else None
 
     def _tab_labels(self) -> list[Line]:
         styles = (
@@ -163,16 +183,19 @@ class ListPanel(Panel):
         ]
 
     def _filter(self) -> None:
-        items = [i for i in self._items if not self._tabs or i.group == self._tabs[self._tab]]
-        if self._query:
-            ranked = ((self._rank(item), item._replace(current=False)) for item in self._items)
-            items = [item for found, item in sorted(ranked, key=lambda pair: pair[0]) if found < 9]
-        self._rows = Rows(items, self._columns)
+        self._rows = Rows(self._matching(), self._columns)
+
+    def _matching(self) -> list[Item]:
+        """A query looks under every tab."""
+        if not self._query:
+            return [i for i in self._items if not self._tabs or i.group == self._tabs[self._tab]]
+        ranked = sorted((self._rank(item), n) for n, item in enumerate(self._items))
+        return [self._items[n]._replace(current=False) for found, n in ranked if found < _NO_MATCH]
 
     def _rank(self, item: Item) -> int:
         by_name = rank(self._query, item.cells[0][:500])
         anywhere = self._query in " ".join(item.cells).lower()
-        return min(9 if by_name is None else by_name, 3 if anywhere else 9)
+        return min(_NO_MATCH if by_name is None else by_name, 3 if anywhere else _NO_MATCH)
 
 
 class SliderPanel(Panel):

@@ -1,7 +1,10 @@
 """Panels that end in an answer: an approval, the agent's question, a form, a search."""
 
-import time
+import asyncio
+import os
 from collections.abc import Callable, Sequence
+
+from prompt_toolkit.application import get_app
 
 from terminal_client.screen.drawing.lines import (
     BLANK,
@@ -11,6 +14,7 @@ from terminal_client.screen.drawing.lines import (
     indented,
     paragraphs,
     safe,
+    width_of,
 )
 from terminal_client.screen.entries import Json
 from terminal_client.screen.panels.lists import MOVES, Item, Rows
@@ -30,87 +34,147 @@ _KEYS = {"allow_once": "y", "allow_always": "s", "reject_once": "n"}
 
 
 class _Asking(Panel):
-    """Something to read, and choices under it."""
+    """Something to read, and choices under it. Typing meant for elsewhere never answers it."""
 
     colour = YELLOW
+    hint = ""  # until it listens
+    keys_hint = ""
 
     def __init__(self, pieces: list[Piece], choices: Sequence[Item]) -> None:
         self._page, self._rows = Page(pieces), Rows(choices)
-        self._listens_from: float | None = None
+        self._listening = False
+        self._timer: asyncio.TimerHandle | None = None
         self._choices_at = 0
 
     def draw(self, width: int, height: int) -> list[Line]:
-        self._listens_from = self._listens_from or time.monotonic() + _DEAF_SECONDS
+        if self._timer is None:
+            self._wait_for_quiet()
         choices = self._rows.draw(width, max(1, height // 2))
         above = [*self._page.draw(width, height - len(choices) - 1), BLANK]
         self._choices_at = len(above)
         return above + choices
 
     def press(self, key: str) -> None:
-        if self._listens_from is None or time.monotonic() < self._listens_from:
+        if key not in ("up", "down") and self._page.scroll(key):
             return
-        if key in ("up", "down"):
+        if not self._listening:
+            if self._timer:
+                self._wait_for_quiet()
+        elif key in ("up", "down"):
             self._rows.move(MOVES[key])
-        elif not self._page.scroll(key):
-            self._answer_to(key)
+            self._moved()
+        elif key == "escape":
+            self.close()
+        elif key == "enter":
+            self._enter()
+        elif (number := self._number_for(key)) is not None:
+            self._rows.cursor = number
+            self._enter()
+        else:
+            self._wait_for_quiet()  # more of the same sentence may follow
 
     def click(self, column: int, row: int) -> None:
-        if self._rows.point_at(row - self._choices_at):
-            self.press("enter")
+        if self._listening and self._rows.point_at(row - self._choices_at):
+            self._moved()
+            self._enter()
 
     def wheel(self, step: int) -> None:
-        for _ in range(3):
-            self._page.scroll("down" if step > 0 else "up")
+        self._page.wheel(step)
 
-    def _answer_to(self, key: str) -> None:
+    def _number_for(self, key: str) -> int | None:
+        """A choice's key is the letter that it starts with."""
+        initials = [item.cells[0][:1] for item in self._rows.items]
+        return initials.index(key) if key in initials else None
+
+    def _wait_for_quiet(self) -> None:
+        def listen() -> None:
+            self._listening, self.hint = True, self.keys_hint
+            get_app().invalidate()
+
+        if self._timer:
+            self._timer.cancel()
+        self._listening, self.hint = False, ""
+        self._timer = asyncio.get_running_loop().call_later(_DEAF_SECONDS, listen)
+
+    def _moved(self) -> None:
+        """The cursor is on another choice."""
+
+    def _enter(self) -> None:
         raise NotImplementedError
 
 
 class ApprovalPanel(_Asking):
-    hint = "Enter chooses · PgUp PgDn scroll · Esc rejects"
+    keys_hint = "Enter chooses · PgUp PgDn scroll · Esc rejects"
 
-    def __init__(self, request: Json, offer_auto: bool) -> None:
+    def __init__(self, request: Json, cwd: str, offer_auto: bool) -> None:
         call, options = request["toolCall"], request["options"]
         self.title = "Approve: " + (
             "run a command" if call["kind"] == "execute" else call["title"][:200]
         )
         self._reject = next(o["optionId"] for o in options if o["kind"] == "reject_once")
         self.choice, self.message = self._reject, ""
-        pieces = text_pieces(f"Why it asks: {request['_meta']['a3s']['reason']}\n", DIM)
-        if call["kind"] == "execute" or not call.get("content"):
-            pieces += text_pieces("$ " * (call["kind"] == "execute") + call["title"], "bold")
-        for item in call.get("content", []):
-            pieces += (
-                diff_pieces(item)
-                if item["type"] == "diff"
-                else markdown_pieces(item["content"]["text"])
-            )
-        choices = [Item([_KEYS[o["kind"]], o["name"]], o["optionId"]) for o in options]
+        choices = [Item([f"{_KEYS[o['kind']]}  {o['name']}"], o["optionId"]) for o in options]
         if offer_auto:
-            choices.insert(-1, Item(["a", "Allow, and switch to auto mode"], AUTO))
-        super().__init__(pieces, [Item([f"{c.cells[0]}  {c.cells[1]}"], c.value) for c in choices])
+            choices.insert(-1, Item(["a  Allow, and switch to auto mode"], AUTO))
+        reason = request["_meta"]["a3s"]["reason"]
+        pieces = text_pieces(f"Why it asks: {reason}\n", DIM) if reason != call["title"] else []
+        pieces += _what_it_does(call, cwd)
+        super().__init__(pieces + [_in_full(option["name"]) for option in options], choices)
 
     def typed(self, text: str) -> None:
         self.message = text
 
-    def _answer_to(self, key: str) -> None:
-        if self.label or key == "escape":
-            if key in ("enter", "escape"):
-                self.close()
-            return
-        by_key = (item for item in self._rows.items if item.cells[0][0] == key)
-        chosen = self._rows.items[self._rows.cursor] if key == "enter" else next(by_key, None)
-        if chosen and chosen.value == self._reject:
-            self._rows.cursor = self._rows.items.index(chosen)
+    def _moved(self) -> None:
+        if self.label and self._rows.items[self._rows.cursor].value != self._reject:
+            self.set_field("")
+            self.label, self.hint = None, self.keys_hint
+
+    def _enter(self) -> None:
+        chosen = self._rows.items[self._rows.cursor].value
+        if chosen == self._reject and not self.label:
             self.label, self.hint = "what to do instead", "Enter rejects, with or without a message"
-        elif chosen:
-            self.choice = chosen.value
+        else:
+            self.choice = chosen
             self.close()
+
+
+def _what_it_does(call: Json, cwd: str) -> list[Piece]:
+    runs, content = call["kind"] == "execute", call.get("content", [])
+    pieces = text_pieces("$ " * runs + call["title"], "bold") if runs or not content else []
+    for item in content:
+        if item["type"] == "diff":
+            path = item["path"].removeprefix(os.path.join(cwd, ""))
+            pieces += diff_pieces(path, item.get("oldText"), item["newText"])
+        else:
+            pieces += markdown_pieces(item["content"]["text"])
+    return pieces
+
+
+def _in_full(choice: str) -> Piece:
+    """A choice that its row cuts short, since nobody should grant a rule that they cannot read."""
+
+    def rows(width: int) -> list[Line]:
+        fits = width_of(safe(choice)) <= min(width - 7, 190)
+        return [] if fits else [BLANK, *paragraphs(choice, width, DIM)]
+
+    return rows
+
+
+class ConsentPanel(_Asking):
+    title, keys_hint = "Your decision", "Enter chooses · Esc decides later"
+
+    def __init__(self, question: str, items: Sequence[Item], choose: Callable[[str], None]) -> None:
+        super().__init__(text_pieces(question), items)
+        self._choose = choose
+
+    def _enter(self) -> None:
+        self.close()
+        self._choose(self._rows.items[self._rows.cursor].value)
 
 
 class QuestionPanel(_Asking):
     title, label = "Question", "your answer"
-    hint = "↑↓ choose, or type · Enter answers · Esc declines"
+    keys_hint = "↑↓ choose, or type · Enter answers · Esc declines"
 
     def __init__(self, request: Json) -> None:
         suggestions = request["requestedSchema"]["properties"].get("choice", {}).get("enum", [])
@@ -121,12 +185,13 @@ class QuestionPanel(_Asking):
     def typed(self, text: str) -> None:
         self._text = text.strip()
 
-    def _answer_to(self, key: str) -> None:
-        if key == "enter" and (self._text or self._rows.items):
-            items, cursor = self._rows.items, self._rows.cursor
-            content = {"answer": self._text} if self._text else {"choice": items[cursor].value}
+    def _moved(self) -> None:
+        self.set_field("")
+
+    def _enter(self) -> None:
+        chosen = self._rows.chosen
+        if content := {"answer": self._text} if self._text else chosen and {"choice": chosen.value}:
             self.answer = {"action": "accept", "content": content}
-        if key == "escape" or self.answer["action"] == "accept":
             self.close()
 
 
@@ -143,18 +208,13 @@ class FormPanel(Panel):
     def draw(self, width: int, height: int) -> list[Line]:
         rows: list[Line] = [BLANK]
         for number, field in enumerate(self._fields):
-            given = self._values[number] if number < len(self._values) else None
-            shown = (
-                field.get("default", "")
-                if given is None
-                else "•" * 8
-                if field.get("secret") and given
-                else given
-            )
-            name: Line = (
-                ("bold" if number == len(self._values) else DIM, f"   {safe(field['label']):<14} "),
-            )
-            rows += indented(paragraphs(shown, width - 20, DIM if given is None else ""), name)
+            look = "bold" if number == len(self._values) else DIM
+            if number >= len(self._values):
+                value = paragraphs(field.get("default", ""), width - 20, DIM)
+            else:
+                given = self._values[number]
+                value = paragraphs("•" * 8 if field.get("secret") and given else given, width - 20)
+            rows += indented(value, ((look, f"   {safe(field['label']):<14} "),))
         return rows
 
     def typed(self, text: str) -> None:

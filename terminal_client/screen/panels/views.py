@@ -9,7 +9,7 @@ from terminal_client.screen import terminal
 from terminal_client.screen.panels.lists import Item, ListPanel, SliderPanel
 from terminal_client.screen.panels.pages import PagePanel, diff_pieces, markdown_pieces, text_pieces
 from terminal_client.screen.panels.panel import Panel
-from terminal_client.screen.panels.questions import FormPanel
+from terminal_client.screen.panels.questions import ConsentPanel, FormPanel
 
 if TYPE_CHECKING:
     from terminal_client.screen.screen import Screen
@@ -42,7 +42,7 @@ def _panel(screen: "Screen", view: View, title: str) -> Panel:
             pieces = markdown_pieces if view["format"] == "markdown" else text_pieces
             return PagePanel(title, pieces(view["text"]))
         case "diff":
-            return PagePanel(title, diff_pieces(view))
+            return PagePanel(title, diff_pieces(view["path"], view.get("oldText"), view["newText"]))
         case "table":
             return ListPanel(title, _table_items(view), run, view["columns"])
         case "tree":
@@ -60,6 +60,8 @@ def _panel(screen: "Screen", view: View, title: str) -> Panel:
                 )
                 for c in view["choices"]
             ]
+            if view.get("consent"):
+                return ConsentPanel(view["title"], items, run)
             return (SliderPanel if view.get("ordered") else ListPanel)(view["title"], items, run)
         case "form":
             start, fields = shlex.split(view["command"]), cast(Any, view["fields"])
