@@ -7,8 +7,11 @@ from agent_server.commands.registry import Command, CommandContext, command, com
 @command("help")
 async def list_commands(ctx: CommandContext) -> views.Table:
     """List the commands."""
-    unique = [each for name, each in commands().items() if name == each.name]
-    rows = [[_brief(each), each.description] for each in unique]
+    rows = [
+        [_brief(each), each.description] if name == each.name else [name, f"Same as {each.name}."]
+        for name, each in commands().items()
+        if name == each.name or " " not in name
+    ]
     written = ctx.open_session.library.commands.values() if ctx.open_session else ()
     rows += [[f"{each.name} {each.argument_hint}".strip(), each.description] for each in written]
     return views.table(["Command", "Does"], rows)
