@@ -85,7 +85,7 @@ def test_wide_characters_survive_resizing(world):
             if rows > 2:
                 screen.until(lambda: "─" * columns == screen.rows[-2])  # noqa: B023
                 see_typed(screen, "草稿")
-                assert "漢字😀" * 30 + "END" in "".join(screen.text.split())
+                screen.until(lambda: "漢字😀" * 30 + "END" in "".join(screen.text.split()))
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
