@@ -69,6 +69,22 @@ def _parse() -> argparse.Namespace:
     return flags
 
 
+def _choose_client(flags: argparse.Namespace) -> bool:
+    """True for the full screen. Where a conversation is not to be had, another verb stands in."""
+    capable = os.environ.get("TERM", "") not in ("", "dumb", "unknown")
+    flags.capable_terminal = capable and os.isatty(0) and os.isatty(1)
+    if flags.verb not in (None, "resume"):
+        return False
+    if os.environ.get("A3S_CODE_TUI_SMOKE") == "1":
+        flags.verb, flags.words = "exec", ["Reply with the one word: ready"]
+    elif not flags.plain and not os.isatty(1):
+        flags.verb, flags.words = "version", []
+        print("a3s: The output is no terminal. Use `a3s code exec` or --plain.", file=sys.stderr)
+    else:
+        return bool(flags.capable_terminal and not flags.plain)
+    return False
+
+
 def main() -> int:
     gc.disable()  # until the imports are done
     flags = _parse()
@@ -83,11 +99,7 @@ def main() -> int:
         os._exit(code)  # all is saved, and taking the interpreter apart would only add delay
     from terminal_client.launcher import Launcher
 
-    if flags.verb in (None, "resume") and os.environ.get("A3S_CODE_TUI_SMOKE") == "1":
-        flags.verb, flags.words = "exec", ["Reply with the one word: ready"]
-    converses = flags.verb in (None, "resume") and not flags.plain
-    terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    full_screen = converses and terminal and os.environ.get("TERM", "dumb") != "dumb"
+    full_screen = _choose_client(flags)
     try:
         flags.cwd = os.path.abspath(os.path.expanduser(flags.workspace or "."))
     except FileNotFoundError:
@@ -101,8 +113,6 @@ def main() -> int:
             return run_screen(launcher, flags)
         from terminal_client.run import run_client
 
-        if converses and not sys.stdout.isatty():
-            flags.verb, flags.words = "version", []
         return run_client(launcher.server, flags)
     except KeyboardInterrupt:
         return 130

@@ -19,7 +19,7 @@ async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
             from terminal_client.line_mode.keyboard import Interrupted
 
             try:
-                await Dialogs.for_terminal(flags.plain).follow(agent, view, None)
+                await Dialogs(flags.capable_terminal).follow(view, agent.command)
             except (Interrupted, EOFError):
                 return 130
             return 0

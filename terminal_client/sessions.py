@@ -2,10 +2,15 @@
 
 import os
 import subprocess
+from collections.abc import Awaitable, Callable
 
 from a3s_acp.client import Agent
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, RpcError
+from a3s_acp.views import View
+
+# Takes the user through a view and all that it leads to. False if they left it unanswered.
+Guide = Callable[[View], Awaitable[bool]]
 
 ENDINGS = {
     "cancelled": "Interrupted.",
@@ -34,3 +39,35 @@ async def find_session(agent: Agent, session_id: str | None, cwd: str) -> tuple[
 async def reopen(agent: Agent, session_id: str | None, cwd: str, *, replay: bool) -> Json:
     session_id, cwd = await find_session(agent, session_id, cwd)
     return {**await agent.open_session(session_id, cwd, replay=replay), "cwd": cwd}
+
+
+async def put_offers(agent: Agent, guide: Guide) -> None:
+    """Whether to trust the workspace and to save a found key, where that is undecided."""
+    for topic in ("trust", "save"):
+        if (offer := await agent.command(["config", "offer", topic]))["type"] == "picker":
+            await guide(offer)
+
+
+async def start_session(agent: Agent, cwd: str, guide: Guide) -> Json:
+    """With no model, the set-up comes first: again after a mistake, until it is saved or left."""
+    while True:
+        try:
+            return await agent.new_session(cwd)
+        except RpcError as error:
+            if error.code != Code.AUTH_REQUIRED:
+                raise
+            if not await guide(await agent.command(["config", "setup"])):
+                raise
+
+
+def choices_of(described: Json) -> dict[str, str]:
+    """Model, mode and effort, from anything that has `configOptions`."""
+    return {option["id"]: option["currentValue"] for option in described["configOptions"]}
+
+
+async def carry_over(agent: Agent, session: Json, chosen: dict[str, str]) -> None:
+    """Give a session that was just opened the choices that another had."""
+    for option, value in chosen.items():
+        if choices_of(session)[option] != value:
+            setting = {"sessionId": session["sessionId"], "configId": option, "value": value}
+            await agent.request("session/set_config_option", **setting)

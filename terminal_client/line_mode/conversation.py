@@ -1,28 +1,39 @@
 """`a3s code` and `a3s code resume`: read a line, run it, print what happens."""
 
-import shlex
 import subprocess
 from argparse import Namespace
 from collections.abc import Awaitable
 
 import anyio
 
-from a3s_acp import __version__
+from a3s_acp import __version__, views
 from a3s_acp.client import Agent, Listener, connect
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, Disconnected, RpcError
 from a3s_acp.messages import exit_code
-from terminal_client.inert import inert
 from terminal_client.line_mode.dialogs import Dialogs
 from terminal_client.line_mode.keyboard import Interrupted
-from terminal_client.sessions import ENDINGS, reopen
+from terminal_client.sessions import (
+    ENDINGS,
+    carry_over,
+    choices_of,
+    put_offers,
+    reopen,
+    start_session,
+)
+from terminal_client.slash_commands import SlashCommand, announced, command_words
 
 _LEAVE = ("/exit", "/quit")
+_OWN_COMMANDS = {
+    "clear": SlashCommand("Start a new session. This one can be resumed."),
+    "resume": SlashCommand("Switch to a saved session.", "[id]"),
+    "exit": SlashCommand("Leave. The session can be resumed."),
+}
 _COMMANDS_SECONDS = 5
 
 
 async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
-    conversation = _Conversation(Dialogs.for_terminal(flags.plain))
+    conversation = _Conversation(Dialogs(flags.capable_terminal), flags.cwd)
     async with connect(server, conversation) as agent:
         return await conversation.hold(agent, flags)
 
@@ -30,29 +41,29 @@ async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
 class _Conversation(Listener):
     attended = True
 
-    def __init__(self, dialogs: Dialogs) -> None:
+    def __init__(self, dialogs: Dialogs, cwd: str) -> None:
         self._dialogs, self._transcript = dialogs, dialogs.transcript
         self._keyboard = dialogs.keyboard
-        self._keyboard.commands["exit"] = "Leave."
+        self._commands = dict(_OWN_COMMANDS)
         self._commands_known = anyio.Event()
-        self._with_views: set[str] = set()  # the other commands are prompts
-        self._prompted = False
-        self._session_id = ""
+        self._session_id, self._cwd = "", cwd
+        self._choices: dict[str, str] = {}
+        self._resumable = False
         self._exit_code = 0
         self._usage: Json | None = None
 
     def on_update(self, params: Json) -> None:
-        update = params["update"]
-        if update["sessionUpdate"] == "available_commands_update":
-            for command in update["availableCommands"]:
-                self._keyboard.commands[command["name"]] = inert(command["description"])
-                if not command.get("_meta", {}).get("a3s", {}).get("prompt"):
-                    self._with_views.add(command["name"])
-            self._commands_known.set()
-        elif update["sessionUpdate"] == "usage_update":
-            self._usage = update
-        else:
-            self._transcript.show(update)
+        match (update := params["update"])["sessionUpdate"]:
+            case "available_commands_update":
+                self._commands = announced(update) | _OWN_COMMANDS
+                self._keyboard.commands.update(self._commands)
+                self._commands_known.set()
+            case "config_option_update":
+                self._choices = choices_of(update)
+            case "usage_update":
+                self._usage = update
+            case _:
+                self._transcript.show(update)
 
     async def on_permission(self, params: Json) -> Json:
         dismissed = await super().on_permission(params)
@@ -65,12 +76,11 @@ class _Conversation(Listener):
         """Returns the exit code: a script that pipes its lines in must learn of a failure."""
         self._agent = agent
         try:
-            session = await self._open(flags)
+            await self._begin(flags)
         except (Interrupted, EOFError):
             return 130
-        self._session_id = session["sessionId"]
         self._keyboard.on_interrupt = lambda: agent.cancel(self._session_id)
-        self._greet(session, flags)
+        self._transcript.line(f"/help lists commands, {self._keyboard.hint}.", "dim")
         while (line := await self._read()) is not None:
             try:
                 await self._run(line)
@@ -79,43 +89,50 @@ class _Conversation(Listener):
                 self._exit_code = exit_code(error)
             except (Interrupted, EOFError):
                 pass
-        if self._prompted or flags.verb == "resume":
-            self._transcript.line(f"To go on: a3s code resume {self._session_id}", "dim")
+        self._say_how_to_resume()
         return 0 if self._keyboard.is_terminal else self._exit_code
 
-    async def _open(self, flags: Namespace) -> Json:
-        agent = self._agent
-        for topic in ("trust", "save") if self._keyboard.is_terminal else ():
-            if (offer := await agent.command(["config", "offer", topic]))["type"] == "picker":
-                await self._dialogs.follow(agent, offer, None)
+    async def _begin(self, flags: Namespace) -> None:
+        await put_offers(self._agent, self._guide)
         if flags.verb == "resume":
-            return await reopen(agent, next(iter(flags.words), None), flags.cwd, replay=True)
+            await self._resume(next(iter(flags.words), None))
+        else:
+            await self._enter(await start_session(self._agent, self._cwd, self._guide))
+
+    async def _guide(self, view: views.View) -> bool:
+        if not self._keyboard.is_terminal:
+            return False  # a script's lines are not meant for a question that it did not expect
         try:
-            return await agent.new_session(flags.cwd)
+            return await self._dialogs.follow(view, self._agent.command)
         except RpcError as error:
-            if error.code != Code.AUTH_REQUIRED or not self._keyboard.is_terminal:
-                raise
-        self._transcript.line("No model is set up yet.")
-        await self._set_up()
-        return await agent.new_session(flags.cwd)
+            self._show_error(error)
+            return True
 
-    async def _set_up(self) -> None:
-        """Again after a mistake, until it is saved or skipped."""
-        providers = await self._agent.command(["config", "setup"])
-        while True:
-            try:
-                return await self._dialogs.follow(self._agent, providers, None)
-            except RpcError as error:
-                self._show_error(error)
+    async def _resume(self, session_id: str | None) -> None:
+        session = await reopen(self._agent, session_id, self._cwd, replay=True)
+        self._transcript.line("")
+        self._cwd = session["cwd"]
+        await self._enter(session)
+        self._resumable = True
 
-    def _greet(self, session: Json, flags: Namespace) -> None:
+    async def _clear(self) -> None:
+        chosen, session = self._choices, await self._agent.new_session(self._cwd)
+        await carry_over(self._agent, session, chosen)
+        await self._enter(session, chosen)
+
+    async def _enter(self, session: Json, chosen: dict[str, str] | None = None) -> None:
+        if self._session_id not in ("", session["sessionId"]):
+            self._say_how_to_resume()
+            await self._agent.close_session(self._session_id)
+        self._session_id, self._resumable = session["sessionId"], False
+        self._choices = chosen = chosen or choices_of(session)
         say = self._transcript.line
-        chosen = {option["id"]: option["currentValue"] for option in session["configOptions"]}
-        if flags.verb == "resume":
-            say("")
         say(f"a3s {__version__}, {chosen['model']}, {chosen['mode']} mode", "bold")
-        say(f"In {session.get('cwd', flags.cwd)}", "dim")
-        say(f"/help lists commands, {self._keyboard.hint}.", "dim")
+        say(f"In {self._cwd}", "dim")
+
+    def _say_how_to_resume(self) -> None:
+        if self._resumable:
+            self._transcript.line(f"To go on: a3s code resume {self._session_id}", "dim")
 
     async def _read(self) -> str | None:
         """None when the user wants to leave."""
@@ -134,29 +151,46 @@ class _Conversation(Listener):
                 self._transcript.line("Press Ctrl+C again to leave.", "dim")
 
     async def _run(self, line: str) -> None:
-        if line.startswith("/"):
-            with anyio.move_on_after(_COMMANDS_SECONDS):
-                await self._commands_known.wait()
-            if line[1:].partition(" ")[0] in self._with_views:
-                return await self._command(line[1:])
-        return await self._prompt(line)
+        if line.startswith("!"):
+            await self._turn("_a3s/shell", command=line[1:].strip())
+        elif line.startswith("/") and (words := await self._command_words(line)):
+            await self._dialogs.follow(await self._command(words), self._command)
+        else:
+            await self._turn("session/prompt", prompt=[{"type": "text", "text": line}])
 
-    async def _command(self, line: str) -> None:
+    async def _command_words(self, line: str) -> list[str] | None:
+        with anyio.move_on_after(_COMMANDS_SECONDS):
+            await self._commands_known.wait()
         try:
-            words = shlex.split(line)
+            return command_words(line, self._commands)
         except ValueError as error:
-            raise RpcError(Code.INVALID_PARAMS, f"The command cannot be read: {error}.") from None
-        view = await self._agent.command(words, self._session_id)
-        await self._dialogs.follow(self._agent, view, self._session_id)
+            raise RpcError(Code.INVALID_PARAMS, str(error)) from None
 
-    async def _prompt(self, text: str) -> None:
-        self._usage, self._prompted = None, True
-        prompt = [{"type": "text", "text": text}]
+    async def _command(self, words: list[str]) -> views.View | None:
+        match words:
+            case ["clear"]:
+                await self._clear()
+            case ["resume", session_id]:
+                await self._resume(session_id)
+            case ["resume"]:
+                return _as_picker("Resume which session?", await self._agent_command(["sessions"]))
+            case ["help"]:
+                return _with_own_commands(await self._agent_command(words))
+            case [name, *_] if name in _OWN_COMMANDS:
+                usage = f"Usage: {name} {_OWN_COMMANDS[name].hint}".strip()
+                raise RpcError(Code.INVALID_PARAMS, f"{usage} (too many arguments)")
+            case _:
+                return await self._agent_command(words)
+        return None
+
+    async def _agent_command(self, words: list[str]) -> views.View:
+        return await self._agent.command(words, self._session_id)
+
+    async def _turn(self, method: str, **params: object) -> None:
+        self._usage, self._resumable = None, True
         self._set_working(True)
         try:
-            result = await self._agent.request(
-                "session/prompt", sessionId=self._session_id, prompt=prompt
-            )
+            result = await self._agent.request(method, sessionId=self._session_id, **params)
         finally:
             self._set_working(False)
         self._exit_code = exit_code(result | {"blocked": False}) or self._exit_code
@@ -167,7 +201,7 @@ class _Conversation(Listener):
 
     def _set_working(self, working: bool) -> None:
         self._keyboard.set_working(working)
-        self._transcript.set_working(working)
+        self._transcript.end_message()
 
     def _show_usage(self, usage: Json) -> None:
         cost = f", ${usage['cost']['amount']:.2f} so far" if "cost" in usage else ""
@@ -187,3 +221,17 @@ class _Conversation(Listener):
             return dismissed
         self._set_working(True)
         return reply
+
+
+def _as_picker(title: str, view: views.View) -> views.View:
+    if view["type"] != "table":
+        return view
+    offered = {r["command"]: (r["cells"][0], "  ".join(r["cells"][1:])) for r in view["rows"]}
+    return views.picker(title, offered)
+
+
+def _with_own_commands(listed: views.View) -> views.View:
+    assert listed["type"] == "table"
+    for name, each in _OWN_COMMANDS.items():
+        listed["rows"].append({"cells": [f"{name} {each.hint}".strip(), each.description]})
+    return listed

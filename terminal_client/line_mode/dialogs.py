@@ -1,11 +1,10 @@
 """Whatever needs an answer: approvals, the agent's questions, pickers and forms."""
 
 import shlex
-import sys
+from collections.abc import Awaitable, Callable
 
 from rich.console import Console
 
-from a3s_acp.client import Agent
 from a3s_acp.codec import Json
 from a3s_acp.views import Choice, View
 from terminal_client.inert import inert
@@ -16,19 +15,14 @@ from terminal_client.text_views import as_text, open_in_editor
 _KEYS = {"allow_once": ("y", "yes"), "allow_always": ("a", "always"), "reject_once": ("n", "no")}
 _SHORT = {"y": "yes", "n": "no"}
 
+# Runs a command. None if that leaves nothing to show.
+Runner = Callable[[list[str]], Awaitable[View | None]]
+
 
 class Dialogs:
-    def __init__(self, transcript: Transcript, keyboard: Keyboard) -> None:
-        self.transcript, self.keyboard = transcript, keyboard
-
-    @classmethod
-    def for_terminal(cls, plain: bool) -> "Dialogs":
-        console = Console(highlight=False)
-        if plain or console.is_dumb_terminal or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            return cls(Transcript(console, redraw=False), Keyboard())
-        from terminal_client.line_mode.line_editor import LineEditor
-
-        return cls(Transcript(console, redraw=True), LineEditor())
+    def __init__(self, capable_terminal: bool) -> None:
+        self.transcript = Transcript(Console(highlight=False))
+        self.keyboard = _line_editor() if capable_terminal else Keyboard()
 
     async def approve(self, request: Json) -> Json:
         self.transcript.review(request["toolCall"])
@@ -52,10 +46,11 @@ class Dialogs:
         content = {"choice": numbered[typed]} if typed in numbered else {"answer": typed}
         return {"action": "accept", "content": content} if typed else {"action": "decline"}
 
-    async def follow(self, agent: Agent, view: View, session_id: str | None) -> None:
-        """Show a view, and run the commands that the user's answers lead to."""
-        while words := await self._respond(view):
-            view = await agent.command(words, session_id)
+    async def follow(self, view: View | None, run: Runner) -> bool:
+        """Show a view, and run the commands that the answers lead to. False if one was skipped."""
+        while view and (words := await self._respond(view)):
+            view = await run(words)
+        return view is None or view["type"] != "picker"
 
     async def _respond(self, view: View) -> list[str] | None:
         if view["type"] == "form":
@@ -84,3 +79,9 @@ class Dialogs:
                     return shlex.split(choice["command"])
             self.transcript.line("That is none of the choices.", "yellow")
         return None
+
+
+def _line_editor() -> Keyboard:
+    from terminal_client.line_mode.line_editor import LineEditor
+
+    return LineEditor()

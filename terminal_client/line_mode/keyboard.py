@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 
 import anyio
 
+from a3s_acp.jsonrpc import Code, RpcError
 from terminal_client.inert import inert
 
 _STDIN = 0
@@ -26,11 +27,11 @@ class Interrupted(Exception):
 class Keyboard:
     """Raises EOFError at Ctrl+D, and Interrupted at Ctrl+C."""
 
-    hint = "Ctrl+D leaves"
+    hint = "Ctrl+C interrupts, Ctrl+D leaves"
 
     def __init__(self) -> None:
         self.is_terminal = os.isatty(_STDIN)
-        self.commands: dict[str, str] = {}
+        self.commands: set[str] = set()  # the names to complete
         self.on_interrupt: Callable[[], None] = lambda: None  # Ctrl+C while nothing is asked
         self._unread = b""
         self._waiting: anyio.CancelScope | None = None
@@ -84,7 +85,9 @@ class Keyboard:
     async def _line(self, label: str, secret: bool = False) -> str:
         print(label, end="", flush=True)
         try:
-            while b"\n" not in self._unread and len(self._unread) < _MAX_LINE:
+            while b"\n" not in self._unread:
+                if len(self._unread) > _MAX_LINE:
+                    raise RpcError(Code.INVALID_PARAMS, f"A line is over {_MAX_LINE >> 20} MiB.")
                 if not (data := await self._read()):
                     break
                 self._unread += data

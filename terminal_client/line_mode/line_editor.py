@@ -1,4 +1,4 @@
-"""A keyboard with editing, history and completion, for a terminal that can be redrawn."""
+"""A keyboard with editing, history and completion, for a terminal that can move its cursor."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -10,23 +10,24 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.shortcuts import CompleteStyle
 
 from terminal_client.line_mode.keyboard import Interrupted, Keyboard
 
 
 class _Commands(Completer):
-    def __init__(self, commands: dict[str, str]) -> None:
+    def __init__(self, commands: set[str]) -> None:
         self._commands = commands
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
         typed = document.text_before_cursor
-        for name, description in self._commands.items():
+        for name in sorted(self._commands):
             if typed and f"/{name}".startswith(typed):
-                yield Completion(f"/{name}", -len(typed), display_meta=description)
+                yield Completion(f"/{name}", -len(typed))
 
 
 class LineEditor(Keyboard):
-    hint = "Ctrl+J adds a line, Ctrl+D leaves"
+    hint = "Ctrl+J adds a line, Ctrl+C interrupts, Ctrl+D leaves"
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,7 +42,7 @@ class LineEditor(Keyboard):
         self._messages: PromptSession[str] = PromptSession(
             key_bindings=keys,
             completer=_Commands(self.commands),
-            reserve_space_for_menu=4,
+            complete_style=CompleteStyle.READLINE_LIKE,  # a list printed at Tab, and no menu
             interrupt_exception=Interrupted,
         )
 
@@ -58,7 +59,7 @@ class LineEditor(Keyboard):
         return typed.strip()
 
     def set_working(self, working: bool) -> None:
-        """Echoed keys would garble the line being redrawn. They appear at the next prompt."""
+        """Keys typed meanwhile appear at the next prompt, and not in the midst of the reply."""
         self._muted.close()
         if working:
             self._muted.enter_context(self._without_echo())

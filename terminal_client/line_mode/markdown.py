@@ -18,9 +18,6 @@ class MarkdownStream:
     def close(self) -> None:
         self._print(self._splitter.close())
 
-    def unfinished(self) -> Text:
-        return Text()
-
     def _print(self, units: list[Unit]) -> None:
         console = self._console
         for unit in units:

@@ -1,7 +1,6 @@
 """Print a session's updates."""
 
 from rich.console import Console
-from rich.live import Live
 from rich.text import Text
 
 from a3s_acp.codec import Json
@@ -14,14 +13,12 @@ _DIFF_LINES = 60
 _OUTPUT_LINES = 200
 _LINE_LENGTH = 1000
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_WORKING = Text("Working. Ctrl+C interrupts.", "dim")
 _STEP_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 
 
 class Transcript:
-    def __init__(self, console: Console, redraw: bool) -> None:
-        self._console, self._redraw = console, redraw
-        self._status = Live(console=console, auto_refresh=False, transient=True)
+    def __init__(self, console: Console) -> None:
+        self._console = console
         self._message: tuple[str, MarkdownStream] | None = None
         self._titles: dict[str, str] = {}
         self._last_call: str | None = None
@@ -33,7 +30,11 @@ class Transcript:
         self._console.print(Text(inert(text), style), soft_wrap=True)
 
     def table(self, view: Table) -> None:
+        """Nothing here can be clicked, so a row's command is spelled out."""
         rows = [view["columns"], *(row["cells"] for row in view["rows"])]
+        if any("command" in row for row in view["rows"]):
+            typed = [f"/{row['command']}" if "command" in row else "" for row in view["rows"]]
+            rows = [[*cells, line] for cells, line in zip(rows, ["Type", *typed], strict=True)]
         self._console.print(grid([[Text(inert(cell)) for cell in row] for row in rows]))
 
     def end_message(self) -> None:
@@ -41,25 +42,7 @@ class Transcript:
             self._message[1].close()
             self._message = None
 
-    def set_working(self, working: bool) -> None:
-        """While the agent works, the last line shows that, or the text that is arriving."""
-        if working and self._redraw:
-            self._status.update(_WORKING)
-            self._status.start(refresh=True)
-        else:
-            self._status.update(Text())
-            self._status.stop()
-            self.end_message()
-
     def show(self, update: Json) -> None:
-        with self._console:  # one write, so that nothing flickers
-            self._status.update(Text())
-            self._print_update(update)
-            if self._status.is_started:
-                arriving = self._message and self._message[1].unfinished()
-                self._status.update(arriving or _WORKING, refresh=True)
-
-    def _print_update(self, update: Json) -> None:
         match update["sessionUpdate"]:
             case "agent_message_chunk":
                 self.markdown(update["messageId"], update["content"]["text"])

@@ -1,0 +1,35 @@
+"""The commands that the server announces, and which typed lines call one."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+
+class SlashCommand(NamedTuple):
+    description: str
+    hint: str = ""
+    prompts: bool | Literal["withArguments"] = False  # whether it is sent as a prompt
+
+
+def announced(update: dict[str, Any]) -> dict[str, SlashCommand]:
+    """From an `available_commands_update`."""
+    return {
+        each["name"]: SlashCommand(
+            each["description"],
+            each.get("input", {}).get("hint", ""),
+            each.get("_meta", {}).get("a3s", {}).get("prompt", False),
+        )
+        for each in update["availableCommands"]
+    }
+
+
+def command_words(line: str, commands: Mapping[str, SlashCommand]) -> list[str] | None:
+    """None if this `/line` is to be sent as a prompt. Raises ValueError at an open quote."""
+    name, *rest = line[1:].split(maxsplit=1) or [""]
+    known = commands.get(name)
+    if known is None or known.prompts is True or (known.prompts and rest):
+        return None
+    try:
+        return shlex.split(line[1:])
+    except ValueError as error:
+        raise ValueError(f"The command cannot be read: {error}.") from None
