@@ -73,3 +73,15 @@ def test_the_config_is_edited_in_plan_mode_checked_and_takes_effect(world):
     assert KEY in world.config.read_text()
     assert world.config.stat().st_mode & 0o777 == 0o600
     assert not any(KEY in log.read_text() for log in world.home.rglob("*.jsonl"))
+
+
+def test_leaving_with_unsaved_changes_warns_first(world):
+    world.write("notes.txt", "old\n")
+    with FullScreen(world) as screen:
+        screen.ready().send("/ide notes.txt")
+        screen.see("1 old")
+        screen.type("mine ")
+        screen.press("ctrl+q")
+        screen.see("Unsaved changes", "1 mine old")
+        screen.press("ctrl+q")
+        assert screen.exit_code() == 0

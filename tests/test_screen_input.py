@@ -225,3 +225,14 @@ def test_alt_keys_reach_their_commands(world):
         screen.type("\x1b[27;3;111~")  # Alt+O, as xterm reports it
         screen.until(lambda: "mock/quick" in screen.rows[-1])
         see_typed(screen, "draft")
+
+
+def test_alt_with_an_unbound_letter_does_not_interrupt(world):
+    with FullScreen(world, *ALLOW_COMMANDS) as screen:
+        hold(world, screen.ready(), say("Went on."))
+        screen.type("one two")
+        screen.press("alt+z", "alt+b")
+        screen.type("and ")
+        see_typed(screen, "one and two")
+        world.write("go", "")
+        see_idle(screen, "Went on.")

@@ -64,7 +64,7 @@ def interrupt(screen: "Screen") -> None:
         screen.composer.take()  # it stays in the history
         again = False  # this was typed since the last press
     if again:
-        screen.leave()
+        screen.run_command(["exit"])
     else:
         screen.flash("Press Ctrl+C again to leave.")
 

@@ -49,7 +49,8 @@ async def _keybindings(screen: "Screen", argument: str) -> None:
 @_command("exit", "quit")
 async def _exit(screen: "Screen", argument: str) -> None:
     """Leave. The session can be resumed."""
-    screen.leave()
+    if all(panel.may_leave() for panel in screen.panels):
+        screen.leave()
 
 
 @_command("clear")

@@ -86,6 +86,14 @@ def key_bindings(screen: "Screen") -> KeyBindings:
         for keys in binding.keys:
             bindings.add(*keys.split(), filter=True if anywhere else composing)(act)
     bindings.add(Keys.BracketedPaste, filter=composing)(lambda e: screen.composer.paste(e.data))
+
+    @bindings.add("escape", Keys.Any, filter=composing)
+    def unbound_alt(event: KeyPressEvent) -> None:
+        """Or Alt with a letter would count as Esc, and interrupt."""
+        if isinstance((second := event.key_sequence[1]).key, Keys):
+            actions.escape(screen)
+            event.key_processor.feed(second, first=True)
+
     _bind_terminal_answers(bindings, screen)
     return bindings
 

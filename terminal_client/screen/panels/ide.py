@@ -67,7 +67,7 @@ class IdePanel(Panel):
             self._start(self._save())
         elif key == "escape" and self.editing:
             self.editing = False
-        elif key == "escape" and self._may_leave():
+        elif key == "escape" and self.may_leave():
             self.close()
         elif key == "tab" and self._path:
             self.editing = True
@@ -139,7 +139,7 @@ class IdePanel(Panel):
             self._tree.replace(list(self._items("")))
         elif path == self._path and self.buffer.text != self._saved:
             self.editing = True
-        elif self._may_leave():
+        elif self.may_leave():
             self._start(self.load(path))
 
     def _add(self, path: str) -> None:
@@ -157,7 +157,7 @@ class IdePanel(Panel):
         self._tree.replace(list(self._items("")))
         self._tree.cursor = [item.value for item in self._tree.items].index(path)
 
-    def _may_leave(self) -> bool:
+    def may_leave(self) -> bool:
         """With unsaved changes, only at the second attempt."""
         leaving = self.buffer.text == self._saved or self._warned
         self._warned = not leaving

@@ -34,5 +34,9 @@ class Panel:
     def wheel(self, step: int) -> None:
         self.press("down" if step > 0 else "up")
 
+    def may_leave(self) -> bool:
+        """False if that would lose work; then it warns."""
+        return True
+
     def closed(self) -> None:
         """Whether by itself or by the screen."""
