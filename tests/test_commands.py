@@ -147,9 +147,10 @@ def test_a_views_rows_carry_commands_that_work(agent):
 
     agent.do(call("bash", command="sleep 600 &"))
     (job,) = view("jobs")["rows"]
-    assert view(job["command"])["text"] == "Stopped job 1."
-    assert view("cost")["rows"][0]["cells"][:3] == ["200", "0", "20"]
-    assert view("sessions")["rows"][0]["cells"][::2] == [agent.session, "Go."]
+    _, stop = view(job["command"])["choices"]
+    assert view(stop["command"])["text"] == "Stopped job 1."
+    assert view("cost")["rows"][0]["cells"][:4] == ["mock/m", "200", "0", "20"]
+    assert view("sessions")["rows"][0]["cells"][::2] == ["Go.", agent.session]
 
 
 def test_version(world):

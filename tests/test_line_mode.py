@@ -1,17 +1,19 @@
-"""`a3s code` in a terminal."""
+"""Line mode: `a3s code --plain`, or a dumb terminal."""
 
 import re
+import signal
+import subprocess
 import sys
 
 import pytest
 
+from support.line_mode import LineMode
 from support.scripted_model import call, say
-from support.terminal import Terminal
-from support.world import eventually, tool_results
+from support.world import A3S, eventually, tool_results
 
 CHOICE = "Your choice:"
 DONE = say("Done.")
-BOTH_KEYBOARDS = pytest.mark.parametrize("flags", [[], ["--plain"]], ids=["editor", "plain"])
+BOTH_KEYBOARDS = pytest.mark.parametrize("term", ["xterm", "dumb"])
 
 
 def edit(old, new):
@@ -22,9 +24,9 @@ def last_prompt(world):
     return world.model.requests[-1].json()["messages"][-1]["content"]
 
 
-def test_text_shows_before_its_line_is_finished_and_ctrl_c_stops_it(world):
-    world.model.play([say(["Some **bold** start"] + ["."] * 600, interval=0.1), DONE])
-    with Terminal(world) as terminal:
+def test_lines_show_before_the_reply_is_finished_and_ctrl_c_stops_it(world):
+    world.model.play([say(["Some **bold** start\n"] + ["."] * 600, interval=0.1), DONE])
+    with LineMode(world) as terminal:
         terminal.enter("Go")
         terminal.see("\x1b[1mbold\x1b[0m start")
         terminal.press("\x03")
@@ -64,7 +66,7 @@ x = a[1] * 2 * b
 | averyveryveryveryveryveryverylongwordindeed | 22 |"""
     world.model.play([say(list(source))])
     world.env["COLUMNS"] = "40"
-    shown = [line.rstrip() for line in world.run(stdin="Go\n").stdout.splitlines()]
+    shown = [line.rstrip() for line in world.run("--plain", stdin="Go\n").stdout.splitlines()]
 
     expected = """\
 Title
@@ -94,11 +96,11 @@ gwordindeed""".splitlines()
 
 
 @BOTH_KEYBOARDS
-def test_approve_reject_with_a_message_and_always(world, flags):
+def test_approve_reject_with_a_message_and_always(world, term):
     file = world.write("a.py", "x = 1\n")
     script = [edit("1", "2"), edit("2", "3"), edit("2", "4"), edit("2", "5"), edit("5", "6")]
     world.model.play([call("read", file_path="a.py"), *script, DONE])
-    with Terminal(world, *flags) as terminal:
+    with LineMode(world, term=term) as terminal:
         terminal.enter("Go")
         terminal.see("-x = 1", "+x = 2", CHOICE)
         assert file.read_text() == "x = 1\n"
@@ -119,10 +121,10 @@ def test_approve_reject_with_a_message_and_always(world, flags):
 
 
 @BOTH_KEYBOARDS
-def test_typing_ahead_never_answers_and_ctrl_c_ends_the_turn(world, flags):
-    wait = call("bash", command="until [ -e go ]; do sleep 0.02; done")
+def test_typing_ahead_never_answers_and_ctrl_c_ends_the_turn(world, term):
+    wait = call("bash", command="touch began; until [ -e go ]; do sleep 0.02; done")
     world.model.play([wait, call("bash", command="touch approved"), DONE])
-    with Terminal(world, *flags) as terminal:
+    with LineMode(world, term=term) as terminal:
         terminal.enter("Go")
         terminal.answer(CHOICE, "y")
         eventually(lambda: b"CallAllowed" in world.log_of("*").read_bytes())
@@ -138,9 +140,9 @@ def test_typing_ahead_never_answers_and_ctrl_c_ends_the_turn(world, flags):
 
 
 @BOTH_KEYBOARDS
-def test_an_approval_that_times_out_gives_the_prompt_back(world, flags):
+def test_an_approval_that_times_out_gives_the_prompt_back(world, term):
     world.model.play([call("bash", command="touch x")])
-    with Terminal(world, "--timeout", "2", *flags) as terminal:
+    with LineMode(world, "--timeout", "2", term=term) as terminal:
         terminal.enter("Go")
         terminal.see("time limit")
         terminal.leave()
@@ -152,7 +154,7 @@ def test_questions_a_plan_and_pickers(world):
     plan = call("present_plan", plan="## Steps\n1. Add the table")
     write = call("write", file_path="db.sql", content="create table t();\n")
     world.model.play([ask, ask, plan, write, DONE])
-    with Terminal(world) as terminal:
+    with LineMode(world) as terminal:
         terminal.enter("/models")
         terminal.see("mock/m", "in use")
         terminal.enter("/mode")
@@ -186,7 +188,7 @@ def test_escape_sequences_and_markup_stay_text(world):
             say(attack, status=401),
         ]
     )
-    with Terminal(world) as terminal:
+    with LineMode(world) as terminal:
         terminal.enter("Go")
         terminal.answer(CHOICE, "n")
         terminal.see("touch x")
@@ -204,7 +206,7 @@ def test_escape_sequences_and_markup_stay_text(world):
 def test_a_paste_and_ctrl_j_make_one_message(world):
     world.model.play([DONE])
     pasted = "\n".join(f"line {number}" for number in range(200))
-    with Terminal(world) as terminal:
+    with LineMode(world) as terminal:
         terminal.enter(f"\x1b[200~{pasted}\x1b[201~\n你好")
         terminal.see("Context")
         terminal.leave()
@@ -212,10 +214,10 @@ def test_a_paste_and_ctrl_j_make_one_message(world):
 
 
 def test_resume_shows_the_history_and_goes_on(world):
-    assert world.run("resume").returncode == 2
+    assert world.run("--plain", "resume").returncode == 2
     world.model.play([call("bash", command="echo out$((1+1))"), say("First answer."), DONE])
     world.run("exec", "First question", "--mode", "yolo")
-    with Terminal(world, "resume") as terminal:
+    with LineMode(world, "resume") as terminal:
         terminal.see("> First question", "out2", "First answer.", "Ctrl+D")
         terminal.enter("Second")
         terminal.see("Context")
@@ -224,41 +226,70 @@ def test_resume_shows_the_history_and_goes_on(world):
     assert f"a3s code resume {world.log_of('*').stem}" in terminal.text
 
 
-@pytest.mark.parametrize(("flags", "term"), [(["--plain"], "xterm"), ([], "dumb")])
-def test_plain_output_is_never_redrawn(world, flags, term):
+@BOTH_KEYBOARDS
+def test_a_reply_is_never_redrawn(world, term):
     world.model.play([say(["**One** ", "two\n", "three"], interval=0.01)])
-    with Terminal(world, *flags, term=term) as terminal:
-        terminal.enter("pasted\rtogether")
+    with LineMode(world, term=term) as terminal:
+        terminal.enter("Go")
         terminal.see("Context")
         terminal.at_prompt()
         terminal.press("\x04")
         assert terminal.exit_code() == 0
     assert "\nOne two\nthree\n" in terminal.text
-    assert "\x1b" not in (
-        terminal.raw if term == "dumb" else re.sub(r"\x1b\[[\d;]*m", "", terminal.raw)
-    )
+    reply = terminal.raw[terminal.raw.index("One") : terminal.raw.index("Context")]
+    assert "\x1b" not in (terminal.raw if term == "dumb" else re.sub(r"\x1b\[[\d;]*m", "", reply))
+
+
+def test_a_dumb_terminal_keeps_pasted_lines_together(world):
+    world.model.play([DONE])
+    with LineMode(world, term="dumb") as terminal:
+        terminal.enter("pasted\rtogether")
+        terminal.see("Context")
+        terminal.leave()
     assert last_prompt(world) == "pasted\ntogether"
+
+
+def test_the_editor_moves_recalls_and_completes_without_a_menu(world):
+    world.model.play([DONE, DONE])
+    with LineMode(world) as terminal:
+        terminal.enter("world\x01hello ")
+        terminal.see("Context")
+        terminal.enter("\x1b[A again")
+        terminal.see("Context")
+        terminal.at_prompt()
+        terminal.press("/effo\t")
+        terminal.answer("rt", " low")
+        terminal.see("Effort: low")
+        terminal.at_prompt()
+        terminal.press("/mod\t")
+        terminal.see("/mode")
+        terminal.press("\t")
+        terminal.see("/models")
+        terminal.press("\x15/exit\r")
+        assert terminal.exit_code() == 0
+    assert last_prompt(world) == "hello world again"
+    assert "Choose the model" not in terminal.text
 
 
 def test_piped_lines_are_messages_and_answers(world):
     world.model.play([call("bash", command="touch yes"), DONE, call("bash", command="touch no")])
-    result = world.run(stdin="/effort\nlow\r\nFirst\ny\nSecond")
+    result = world.run("--plain", stdin="/effort\nlow\r\nFirst\ny\nSecond")
     assert (result.returncode, result.stderr) == (130, "")  # the last question got no answer
     assert "Effort: low\n" in result.stdout and "\x1b" not in result.stdout
     assert [path.name for path in world.work.iterdir()] == ["yes"]
 
     world.model.play([say("Invalid key", status=401)])
-    assert world.run(stdin="Go\n").returncode == 1
+    assert world.run("--plain", stdin="Go\n").returncode == 1
 
 
 @pytest.mark.parametrize(
     ("turn", "moment"),
-    [(say(["Half"] * 600, interval=0.1), "Half"), (call("bash", command="touch x"), CHOICE)],
+    [(say(["Half\n"] * 600, interval=0.1), "Half"), (call("bash", command="touch x"), CHOICE)],
     ids=["streaming", "approval"],
 )
 def test_the_server_dying_leaves_a_usable_terminal(world, turn, moment):
     world.model.play([turn])
-    with Terminal(world) as terminal:
+    with LineMode(world) as terminal:
         terminal.enter("Go")
         terminal.see(moment)
         terminal.server.kill()
@@ -270,7 +301,7 @@ def test_the_server_dying_leaves_a_usable_terminal(world, turn, moment):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other terminals refuse a long line")
 def test_a_line_that_the_terminal_cut_is_not_sent(world):
-    with Terminal(world, "--plain") as terminal:
+    with LineMode(world, term="dumb") as terminal:
         terminal.enter("x" * 6000)
         terminal.see("the terminal cut a line")
         terminal.leave()
@@ -279,4 +310,19 @@ def test_a_line_that_the_terminal_cut_is_not_sent(world):
 
 def test_a_piped_conversation_that_stops_unfinished_does_not_exit_as_done(world):
     world.model.play([call("ls")])
-    assert world.run("--max-rounds", "1", stdin="Go\n").returncode == 1
+    assert world.run("--plain", "--max-rounds", "1", stdin="Go\n").returncode == 1
+
+
+def test_a_piped_conversation_interrupted_between_lines_does_not_exit_as_done(world):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [A3S, "code", "--plain"]
+    with subprocess.Popen(command, cwd=world.work, env=world.env, **pipes) as client:
+        assert b">" in iter(lambda: client.stdout.read(1), b"")
+        client.send_signal(signal.SIGINT)
+        assert client.wait(30) == 130
+
+
+def test_a_piped_line_that_is_too_long_is_not_sent_in_pieces(world):
+    result = world.run("--plain", stdin="x" * (17 << 20) + "\n")
+    assert (result.returncode, result.stderr) == (2, "a3s: A line is over 16 MiB.\n")
+    assert world.model.requests == []

@@ -3,8 +3,8 @@
 import pytest
 
 from support.commands import Commands
+from support.line_mode import LineMode
 from support.scripted_model import say
-from support.terminal import Terminal
 from support.world import KEY
 
 PICK = "(Enter skips):"
@@ -80,7 +80,7 @@ def test_only_llama_cpp_is_trusted_on_its_port(world):
     assert "Using llamacpp/a.gguf" in result.stderr
 
 
-@pytest.mark.parametrize("arguments", [["exec", "Hi"], [], ["config", "check"]])
+@pytest.mark.parametrize("arguments", [["exec", "Hi"], ["--plain"], ["config", "check"]])
 def test_with_nobody_to_guide_one_line_says_what_to_do(world, arguments):
     result = world.run(*arguments)
     assert (result.returncode, result.stdout) == (2, "")
@@ -90,12 +90,14 @@ def test_with_nobody_to_guide_one_line_says_what_to_do(world, arguments):
 
 @pytest.mark.parametrize("term", ["xterm", "dumb"])
 def test_the_guided_set_up_survives_a_mistake_and_hides_the_key(world, term):
-    with Terminal(world, term=term) as terminal:
+    world.model.pages["/v1/models"] = {"data": [{"id": "other"}, {"id": "m"}]}
+    with LineMode(world, term=term) as terminal:
         for url in ("no url", world.model.url):
             terminal.answer(PICK, "custom")
             terminal.answer("API key:", KEY)
-            terminal.answer("Model:", "m")
             terminal.answer("Base URL:", url)
+        terminal.see("Which model?", "2.  m")
+        terminal.answer(PICK, "2")
         terminal.see("Saved custom/m")
         terminal.enter("Hi")
         terminal.see("Context")
@@ -106,8 +108,26 @@ def test_the_guided_set_up_survives_a_mistake_and_hides_the_key(world, term):
     assert world.model.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
 
+def test_skipping_the_set_up_says_what_else_to_do(world):
+    with LineMode(world) as terminal:
+        terminal.answer(PICK, "")
+        assert terminal.exit_code() == 2
+    assert "Export ANTHROPIC_API_KEY or OPENAI_API_KEY" in terminal.text
+
+
+def test_the_set_up_as_a_command_asks_for_a_model_that_is_not_listed(world):
+    with LineMode(world, "config", "setup") as terminal:
+        terminal.answer(PICK, "custom")
+        terminal.answer("API key:", KEY)
+        terminal.answer("Base URL:", world.model.url)
+        terminal.answer("Model:", "m")
+        terminal.see("Saved custom/m")
+        assert terminal.exit_code() == 0
+    assert world.run("exec", "Hi").stdout == "Hello.\n"
+
+
 def test_ctrl_c_leaves_the_set_up(world):
-    with Terminal(world, "config", "setup") as terminal:
+    with LineMode(world, "config", "setup") as terminal:
         terminal.see(PICK)
         terminal.press("\x03")
         assert terminal.exit_code() == 130
@@ -117,11 +137,11 @@ def test_ctrl_c_leaves_the_set_up(world):
 @pytest.mark.parametrize("answer", ["y", "n"])
 def test_saving_a_found_key_is_offered_once(world, answer):
     export_key(world)
-    with Terminal(world) as first:
+    with LineMode(world) as first:
         first.see("with OPENAI_API_KEY. Save")
         first.answer(PICK, answer)
         first.leave()
-    with Terminal(world) as second:
+    with LineMode(world) as second:
         second.leave()
 
     assert "Save" not in second.text
@@ -132,9 +152,10 @@ def test_saving_a_found_key_is_offered_once(world, answer):
 @pytest.mark.parametrize(("answer", "mode"), [("yes", "auto"), ("no", "default")])
 def test_trust_is_asked_for_once_per_content(world, answer, mode):
     file = world.write(".a3s/config.acl", 'permissions { mode = "auto" }')
+    world.config.parent.mkdir()
+    world.configure()
     commands = Commands(world)
-    commands.view("config", "save", "local", "", "m", world.model.url)
-    with Terminal(world) as terminal:
+    with LineMode(world) as terminal:
         terminal.see("sets permissions.mode")
         terminal.answer(PICK, answer)
         terminal.see(f"{mode} mode")

@@ -146,6 +146,7 @@ class _Conversation(Listener):
                 return None
             except Interrupted:
                 if warned or not self._keyboard.is_terminal:
+                    self._exit_code = 130
                     return None
                 warned = True
                 self._transcript.line("Press Ctrl+C again to leave.", "dim")

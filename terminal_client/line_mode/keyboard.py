@@ -33,7 +33,7 @@ class Keyboard:
         self.is_terminal = os.isatty(_STDIN)
         self.commands: set[str] = set()  # the names to complete
         self.on_interrupt: Callable[[], None] = lambda: None  # Ctrl+C while nothing is asked
-        self._unread = b""
+        self._unread = bytearray()
         self._waiting: anyio.CancelScope | None = None
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
 
@@ -60,7 +60,7 @@ class Keyboard:
         """What was typed before a question appeared must not answer it."""
         if self.is_terminal:
             termios.tcflush(_STDIN, termios.TCIFLUSH)
-            self._unread = b""
+            self._unread.clear()
 
     @contextmanager
     def _without_echo(self) -> Iterator[None]:
