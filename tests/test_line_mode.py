@@ -265,7 +265,7 @@ def test_the_editor_moves_recalls_and_completes_without_a_menu(world):
         terminal.see("/mode")
         terminal.press("\t")
         terminal.see("/models")
-        terminal.press("\x15/exit\r")
+        terminal.enter("\x15/exit")
         assert terminal.exit_code() == 0
     assert last_prompt(world) == "hello world again"
     assert "Choose the model" not in terminal.text

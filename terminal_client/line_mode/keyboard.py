@@ -96,8 +96,8 @@ class Keyboard:
         except BaseException:
             print(flush=True)
             raise
-        data, _, self._unread = self._unread.partition(b"\n")
-        line = data.decode("utf-8-sig", "replace").removesuffix("\r")
+        first, _, self._unread = self._unread.partition(b"\n")
+        line = first.decode("utf-8-sig", "replace").removesuffix("\r")
         if secret or not self.is_terminal:
             print("" if secret else inert(line), flush=True)
         return line
