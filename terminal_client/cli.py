@@ -111,9 +111,10 @@ def main() -> int:
             from terminal_client.screen.run import run_screen
 
             return run_screen(launcher, flags)
+        server = launcher.start()
         from terminal_client.run import run_client
 
-        return run_client(launcher.server, flags)
+        return run_client(server, flags)
     except KeyboardInterrupt:
         return 130
     except OSError as error:

@@ -10,7 +10,9 @@ _LOG_BYTES = 1 << 16
 
 
 class Launcher:
-    """The first server starts at once, and boots while the client imports the rest."""
+    """Start early: the server boots while the client imports the rest."""
+
+    server: subprocess.Popen[bytes]
 
     def __init__(self, options: Options, keep_log: bool) -> None:
         """With `keep_log`, its diagnostics go to a file, since they would garble a full screen."""
@@ -22,13 +24,9 @@ class Launcher:
             import tempfile
 
             self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.server = spawn(self._command, stderr=self._log)
-        self._taken = False
 
-    def take(self) -> subprocess.Popen[bytes]:
-        if self._taken:
-            self.server = spawn(self._command, stderr=self._log)
-        self._taken = True
+    def start(self) -> subprocess.Popen[bytes]:
+        self.server = spawn(self._command, stderr=self._log)
         return self.server
 
     def log(self) -> str:

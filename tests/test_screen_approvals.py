@@ -1,6 +1,7 @@
 """What the screen shows before the agent acts, and how it is answered."""
 
 from support.screen import FullScreen
+from support.screen_turns import typed
 from support.scripted_model import Turn, call, say
 from support.world import tool_results
 
@@ -88,6 +89,7 @@ def test_typing_never_answers_and_ctrl_c_withdraws_the_question(world):
         screen.see(LISTENING)
         screen.press("ctrl+c")
         screen.see("Interrupted.", "zz")
+        assert typed(screen).replace("\n", "").endswith("zthen say yes")
         assert "Approve" not in screen.text
     assert not (world.work / "ran").exists()
 
@@ -117,3 +119,30 @@ def test_questions_are_answered_and_a_plan_is_accepted(world):
         assert told(world) == "The user answers: green"
         screen.press("enter")
         screen.see("Finished.", " default ")
+
+
+def test_a_word_that_starts_like_an_answer_goes_to_the_draft(world):
+    world.model.play([call("write", file_path="a", content="x"), say("Finished.")])
+    with FullScreen(world) as screen:
+        screen.ready().send("Go")
+        screen.see(LISTENING)
+        screen.type("also ")
+        screen.see("Typing goes to your draft")
+        screen.type("s")
+        screen.idle(0.5)
+        screen.send("top")
+        screen.press("down")
+        screen.see("Enter chooses")
+        assert not (world.work / "a").exists()
+        screen.type("nnot that")
+        screen.see("not that")
+        screen.press("up", "down", "enter", "enter")
+        screen.see("Finished.", "also stop", " default ")
+    assert told(world).endswith("The user says: not that")
+
+
+def test_a_small_window_still_shows_the_command(world):
+    world.model.play([call("bash", command="touch made"), say("Finished.")])
+    with FullScreen(world, size=(60, 8)) as screen:
+        screen.ready().send("Go")
+        screen.see("Approve: run a command", "$ touch made", "Allow once")

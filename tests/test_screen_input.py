@@ -236,3 +236,21 @@ def test_alt_with_an_unbound_letter_does_not_interrupt(world):
         see_typed(screen, "one and two")
         world.write("go", "")
         see_idle(screen, "Went on.")
+
+
+def test_a_paste_stays_whole_under_the_editing_keys_and_at_exit(world):
+    large = "a line\n" * 20_000
+    with FullScreen(world) as screen:
+        screen.ready().type("a ")
+        screen.paste("row\n" * 20)
+        screen.press("left", "backspace")
+        see_typed(screen, "a[Paste #1, 20 lines]")
+        screen.press("right", "ctrl+w")
+        see_typed(screen, "a")
+        screen.paste(large)
+        screen.press("tab")
+        screen.see("too long to edit here")
+        screen.press("ctrl+q")
+        assert screen.exit_code() == 0
+    (kept,) = (world.home / ".a3s").glob("unsent-*")
+    assert kept.read_text() == "a" + large.strip() and str(kept).encode() in screen.raw

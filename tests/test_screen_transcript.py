@@ -154,3 +154,23 @@ def test_dragging_copies_and_a_click_opens_a_link(world):
         for shown, whole in (("https://example.com", url), ("https://example.org", "org/d")):
             screen.click(shown)
             screen.until(lambda: opened.read_text().endswith(f"{whole}\n"))  # noqa: B023
+
+
+def test_code_is_copied_as_written_and_search_finds_what_is_shown(world):
+    code = "all:\n\tcurl " + "--header=X-Thing " * 8 + "finish"
+    write = call("write", file_path="a.py", content="needle = 4\n")
+    world.model.play([write, say(f"One **bold** word.\n\n```make\n{code}\n```")])
+    with FullScreen(world, "--mode", "yolo") as screen:
+        screen.ready().send("Show")
+        see_idle(screen, "finish")
+        start, (column, row) = screen.find("all:"), screen.find("finish")
+        screen.mouse(0, *start)
+        screen.mouse(DRAG, column + 5, row)
+        screen.mouse(0, column + 5, row, release=True)
+        screen.until(lambda: copied(screen))
+        assert copied(screen) == [code]
+        for query in ("needle = 4", "One bold word"):
+            screen.send(f"/find {query}")
+            screen.until(lambda: cell(screen, query).reverse)  # noqa: B023
+            assert "No further match" not in screen.text
+            screen.press("escape")

@@ -29,7 +29,10 @@ def tab(screen: "Screen") -> None:
     if screen.menu.open:
         screen.menu.accept()
     elif screen.composer.block_before_cursor():
-        screen.composer.unfold()
+        try:
+            screen.composer.unfold()
+        except ValueError as error:
+            screen.flash(str(error))
 
 
 def move(screen: "Screen", step: int) -> None:
@@ -38,10 +41,6 @@ def move(screen: "Screen", step: int) -> None:
     else:
         screen.composer.step(step)
         screen.menu.close()  # a recalled command must not trap the arrows
-
-
-def backspace(screen: "Screen") -> None:
-    screen.composer.buffer.delete_before_cursor(len(screen.composer.block_before_cursor()) or 1)
 
 
 def escape(screen: "Screen") -> None:
@@ -110,15 +109,14 @@ def edit_outside(screen: "Screen") -> None:
     def edit() -> None:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder, "message.md")).write_text(screen.composer.buffer.text, "utf-8")
+            (file := Path(folder, "message.md")).write_text(screen.composer.unfolded(), "utf-8")
             if code := subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True):
                 raise OSError(f"{editor} exited with {code}, so the message is as it was.")
             edited.append(file.read_text("utf-8-sig", "replace").rstrip("\n"))
 
     async def run() -> None:
         await screen.outside(edit)
-        screen.composer.set_text(edited[0])
+        screen.composer.recall(edited[0])
 
     edited: list[str] = []
-    screen.composer.unfold()
     screen.spawn(run())

@@ -42,6 +42,9 @@ class Answering(Listener):
         if choice == AUTO:
             await self._screen.server.call("session/set_mode", modeId="auto")
             choice = next(o["optionId"] for o in params["options"] if o["kind"] == "allow_once")
+        for option in params["options"]:
+            if (option["optionId"], option["kind"]) == (choice, "allow_always"):
+                self._model.say(f"{option['name']}. /permissions can take that back.", "info")
         outcome = {"outcome": "selected", "optionId": choice}
         return {"outcome": outcome, "_meta": {"a3s": {"message": panel.message.strip()}}}
 
@@ -61,6 +64,8 @@ class Answering(Listener):
             finally:
                 self._model.waiting -= 1
         panel.closed = answered.set  # type: ignore[method-assign]
+        editor = screen.panel and screen.panel.buffer
+        panel.cover(editor if editor and not editor.read_only() else screen.composer.buffer)
         screen.open(panel)
         try:
             await answered.wait()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from terminal_client.screen.composer import MAX_IMAGE_BYTES
+from terminal_client.screen.entries import Message
 from terminal_client.screen.panels.lists import Item, ListPanel
 from terminal_client.screen.themes import AUTO, THEMES
 from terminal_client.slash_commands import SlashCommand
@@ -111,6 +112,10 @@ async def _print(screen: "Screen", argument: str) -> None:
     from prompt_toolkit.renderer import print_formatted_text
 
     from terminal_client.screen.viewport import Spot
+
+    for entry in screen.model.entries:
+        if isinstance(entry, Message) and entry.voice == "user":
+            entry.expanded = not screen.model.show_details
 
     def show() -> None:
         rows = screen.viewport.forward(Spot(0, 0, 0))

@@ -18,7 +18,7 @@ MAX_IMAGE_BYTES = 20 << 20
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _INLINE_LINES, _INLINE_CHARACTERS = 8, 1200
-_RECALLED_CHARACTERS = 10_000
+_RECALLED_CHARACTERS, _UNFOLDED_CHARACTERS = 10_000, 50_000
 
 
 class Composer:
@@ -27,6 +27,9 @@ class Composer:
         self.cwd = cwd
         self._folded: dict[str, str | bytes] = {}
         self._paste_numbers, self._image_numbers = itertools.count(1), itertools.count(1)
+        self._before = Document()
+        self.buffer.on_text_changed += lambda _: self._keep_blocks_whole()
+        self.buffer.on_cursor_position_changed += lambda _: self._keep_blocks_whole()
 
     def paste(self, text: str) -> None:
         """A large paste is one block in the input, however long it is."""
@@ -48,7 +51,9 @@ class Composer:
 
     def unfold(self) -> None:
         """Put the pastes' text in their place, to be edited."""
-        self.set_text(self._unfolded())
+        if len(text := self.unfolded()) > _UNFOLDED_CHARACTERS:
+            raise ValueError("That is too long to edit here. Ctrl+G opens it in your editor.")
+        self.set_text(text)
 
     def set_text(self, text: str) -> None:
         self.buffer.document = Document(text)
@@ -68,7 +73,7 @@ class Composer:
     def take(self) -> Prompt | None:
         """Empty the input, into the history."""
         draft = self.buffer.text.strip()
-        if not (text := self._unfolded().strip()):
+        if not (text := self.unfolded().strip()):
             return None
         folded = {k: self._folded[k] for k in PLACEHOLDER.findall(draft) if k in self._folded}
         if self.buffer.history.get_strings()[-1:] != [text]:
@@ -90,12 +95,29 @@ class Composer:
         self._folded |= prompt.folded
         self.set_text("\n".join(filter(None, (prompt.draft, self.buffer.text))))
 
-    def _unfolded(self) -> str:
+    def unfolded(self) -> str:
         def content(label: re.Match[str]) -> str:
             paste = self._folded.get(label[0])
             return paste if isinstance(paste, str) else label[0]
 
         return PLACEHOLDER.sub(content, self.buffer.text).encode(errors="replace").decode()
+
+    def _keep_blocks_whole(self) -> None:
+        """The cursor jumps over a block, and a deletion that cuts into one takes all of it."""
+        old, new = self._before, self.buffer.document
+        self._before = new
+        start = new.cursor_position
+        end = start + len(old.text) - len(new.text)
+        if not self._folded or end < start or old.text[:start] + old.text[end:] != new.text:
+            return
+        blocks = [b.span() for b in PLACEHOLDER.finditer(old.text) if b[0] in self._folded]
+        left = next((a for a, b in blocks if a < start < b), start)
+        right = next((b for a, b in blocks if a < end < b), end)
+        if end > start:
+            self._before = Document(old.text[:left] + old.text[right:], left)
+        else:
+            self._before = Document(old.text, left if start < old.cursor_position else right)
+        self.buffer.document = self._before
 
     def _mentions(self, draft: str) -> list[Json]:
         links: dict[str, Json] = {}

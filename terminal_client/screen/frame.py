@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 _SIDEBAR_WIDTH = 32
 _INPUT_ROWS = 8
+_ROOMY_ROWS = 12
 
 
 class Frame:
@@ -50,7 +51,12 @@ class Frame:
         self._screen, self._model = screen, screen.model
         self._mouse = TranscriptMouse(screen)
         self._overlay_at = self._latest_at = 1 << 20  # rows of the last frame
-        self._input = self._text_window(screen.composer.buffer, TabsProcessor(4, " ", " "))
+        draft = screen.composer.buffer
+        # Expanding tabs takes a line apart letter by letter, on each frame.
+        tabs = ConditionalProcessor(
+            TabsProcessor(4, " ", " "), Condition(lambda: "\t" in draft.text)
+        )
+        self._input = self._text_window(draft, tabs)
         secret = ConditionalProcessor(PasswordProcessor("•"), Condition(self._is_secret))
         self._field = self._text_window(screen.field, secret)
         self._no_field = Window(
@@ -138,11 +144,12 @@ class Frame:
 
     def _draw_upper(self, width: int, height: int) -> list[Line]:
         screen, model = self._screen, self._model
-        head = [] if model.focused else [chrome.header(model, width)]
+        cramped = screen.panel is not None and height < _ROOMY_ROWS
+        head = [] if model.focused or cramped else [chrome.header(model, width)]
         room = height - len(head) - 1
         if panel := screen.panel:
-            overlay = panel.draw(width, max(1, room - 2))
-            below = [BLANK, *self._draw_title(width, 1), *overlay]
+            overlay = panel.draw(width, max(1, room - 2 + cramped))
+            below = [BLANK] * (not cramped) + self._draw_title(width, 1) + overlay
         elif screen.menu.open:
             overlay = screen.menu.draw(width, room - 1)
             below = [rule(width), *overlay]

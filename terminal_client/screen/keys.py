@@ -40,7 +40,6 @@ BINDINGS = [
     Binding("Tab", ("tab",), "Complete; after a paste, unfold it", actions.tab),
     Binding("Up", ("up",), "Earlier input, or up in a menu", lambda s: actions.move(s, -1)),
     Binding("Down", ("down",), "Later input, or down in a menu", lambda s: actions.move(s, 1)),
-    Binding("Backspace", ("backspace",), "Delete; a paste or image as a whole", actions.backspace),
     Binding("Shift+Tab", ("s-tab",), "Cycle default, plan and auto", actions.cycle_mode),
     Binding("PgUp", ("pageup",), "Scroll up", lambda s: s.viewport.scroll(2 - s.viewport.height)),
     Binding(

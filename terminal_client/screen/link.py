@@ -42,9 +42,8 @@ class Link:
         """Until cancelled. Raises if no session can be had."""
         deaths: list[float] = []
         while True:
-            server = self._screen.launcher.take()
             with contextlib.suppress(Disconnected):
-                async with connect(server, self._listener) as self._agent:
+                async with connect(self._screen.launcher.server, self._listener) as self._agent:
                     await (self._recover() if self._model.session_id else self._begin())
                     self._set_up(True)
                     await self._agent.disconnected.wait()
@@ -54,6 +53,7 @@ class Link:
             if not self._model.session_id or len(deaths) > _RESTARTS:
                 raise Disconnected
             self._screen.flash(_RESTARTING, None)
+            self._screen.launcher.start()
 
     async def ready(self) -> None:
         await self._up.wait()

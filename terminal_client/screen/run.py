@@ -17,15 +17,17 @@ from terminal_client.screen.screen import Screen
 
 def run_screen(launcher: Launcher, flags: Namespace) -> int:
     terminal.learn_keys()
+    terminal.skip_vi_keys()
     screen = Screen(launcher, flags.cwd, flags.home)
     signals: list[int] = []
     try:
         failure = asyncio.run(_run(screen, flags, signals))
     finally:
-        unsent = screen.composer.take() or screen.model.queue
+        unsent = filter(None, (*screen.model.queue, screen.composer.take()))
+        places = dict.fromkeys(screen.saved.keep_unsent(prompt.text) for prompt in unsent)
         terminal.send(screen.app.output, terminal.LEAVE)
-    if unsent:
-        print("What you had not sent is in the input history: press Up next time.")
+    for place in places:
+        print(f"What you had not sent is in {place}")
     if screen.model.title:
         print(f"To go on: a3s code resume {screen.model.session_id}")
     if failure:
@@ -36,11 +38,13 @@ def run_screen(launcher: Launcher, flags: Namespace) -> int:
 async def _run(screen: Screen, flags: Namespace, signals: list[int]) -> BaseException | None:
     async def connect() -> None:
         terminal.send(screen.app.output, terminal.ENTER + terminal.ASK_FOR_BACKGROUND)
+        screen.launcher.start()  # any sooner, it would slow the first frame
+        await asyncio.sleep(0.02)  # for what was typed ahead
         # In a thread that gives way often, so that keys are echoed meanwhile.
         interval = sys.getswitchinterval()
         sys.setswitchinterval(0.0005)
-        for name in ("link", "drawing.transcript"):
-            await asyncio.to_thread(import_module, f"terminal_client.screen.{name}")
+        for name in (f"{__package__}.link", f"{__package__}.drawing.transcript", "rich.syntax"):
+            await asyncio.to_thread(import_module, name)
         sys.setswitchinterval(interval)
         gc.freeze()
         gc.set_threshold(50_000)

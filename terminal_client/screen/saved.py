@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -41,6 +42,13 @@ class Saved(History):
         if len(string) <= _LONGEST_KEPT and not may_hold_a_key:
             self._write("history.jsonl", json.dumps(string) + "\n", os.O_APPEND)
 
+    def keep_unsent(self, unsent: str) -> str:
+        """Where it can be found. What is too long for the history gets a file of its own."""
+        if len(unsent) <= _LONGEST_KEPT:
+            return "the input history: press Up next time"
+        self._write(name := f"unsent-{time.time_ns()}.txt", unsent, os.O_EXCL)
+        return str(self._folder / name)
+
     def _read(self, name: str) -> str:
         with contextlib.suppress(OSError):
             return (self._folder / name).read_text("utf-8", "replace")
@@ -50,6 +58,8 @@ class Saved(History):
         with contextlib.suppress(OSError):
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             with open(
-                os.open(self._folder / name, os.O_WRONLY | os.O_CREAT | how, 0o600), "w"
+                os.open(self._folder / name, os.O_WRONLY | os.O_CREAT | how, 0o600),
+                "w",
+                encoding="utf-8",
             ) as file:
                 file.write(text)

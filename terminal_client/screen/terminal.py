@@ -10,6 +10,7 @@ from base64 import b64encode
 from typing import Any
 
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
+from prompt_toolkit.key_binding import KeyBindings, defaults
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import Output
 
@@ -42,6 +43,11 @@ def learn_keys() -> None:
                 ANSI_SEQUENCES[form] = meanings.get(modifiers) or Keys.Ignore
 
 
+def skip_vi_keys() -> None:
+    """They are never in force, but are built at the start and searched at each new key."""
+    vars(defaults)["load_vi_bindings"] = KeyBindings
+
+
 def send(output: Output, sequence: str) -> None:
     output.write_raw(sequence)
     output.flush()
@@ -64,6 +70,8 @@ async def copy(output: Output, text: str) -> None:
     """Through the terminal, which works over SSH, and through the desktop if there is one."""
     data = text.encode(errors="replace")
     send(output, f"\x1b]52;c;{b64encode(data).decode()}\x07")
+    if "TMUX" in os.environ:  # by default it ignores the sequence
+        await _first_output((["tmux", "load-buffer", "-w", "-"],), data)
     await _first_output(_COPIERS, data)
 
 

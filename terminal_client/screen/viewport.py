@@ -4,15 +4,16 @@ It is anchored at a row and drawn outward from there, so no frame depends on the
 """
 
 import re
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from terminal_client.screen.drawing.lines import Line, cut, highlight, plain
-from terminal_client.screen.entries import Entry, Message
+from terminal_client.screen.entries import Card, Entry, Message
 from terminal_client.screen.model import Model
 
 _MARGIN = 3
+_MARKS = re.compile(r"[*_`~\\]+")
 
 
 class Spot(NamedTuple):
@@ -65,8 +66,8 @@ class Viewport:
             return ""
         first, last = sorted(self.selection)
         rows = takewhile(lambda row: row[0] <= last[0], self.forward(first[0]))
-        texts = (plain(cut(line, *self._selected_cells(spot))) for spot, line in rows)
-        return "\n".join(re.sub(r"^[│╭] ?", "", text).rstrip() for text in texts).strip("\n")
+        units = groupby(rows, lambda row: row[0][:2])
+        return "\n".join(self._copied(entry, unit, its) for (entry, unit), its in units).strip("\n")
 
     def find(self, query: str, step: int) -> bool:
         """Go to the previous match (-1) or the next (1). A new query starts at the end."""
@@ -76,7 +77,10 @@ class Viewport:
         start = self._match.entry if self._match else len(entries) - 1
         indexes = range(start, -1, -1) if step < 0 else range(start, len(entries))
         for index in indexes if self.query else ():
-            if self.query in entries[index].text.lower() and (spot := self._match_in(index, step)):
+            entry = entries[index]
+            diffs = entry.diffs if isinstance(entry, Card) else ()
+            sides = (diff.get(side) or "" for diff in diffs for side in ("oldText", "newText"))
+            if self._may_show(entry.text, *sides) and (spot := self._match_in(index, step)):
                 self.top = self._match = spot
                 self.scroll(-self.height // 2)
                 return True
@@ -113,12 +117,12 @@ class Viewport:
         entry.expanded = not self._model.show_details
         spots: list[Spot] = []
         for unit in range(entry.count()):
-            if not isinstance(entry, Message) or self.query in entry.unit(unit).text.lower():
+            source = entry.unit(unit).text if isinstance(entry, Message) else entry.text
+            if isinstance(entry, Card) or self._may_show(source):
                 start = Spot(index, unit, 0)
                 rows = takewhile(lambda row: row[0][:2] == start[:2], self.forward(start))  # noqa: B023
-                spots += [spot for spot, line in rows if self.query in plain(line).lower()] or [
-                    start
-                ]
+                found = [spot for spot, line in rows if self.query in plain(line).lower()]
+                spots += found or [start] * (self.query in source.lower())  # wrapped, or cut off
         current = self._match
         ahead = (
             s
@@ -126,6 +130,21 @@ class Viewport:
             if current is None or (s < current if step < 0 else s > current)
         )
         return next(ahead, None)
+
+    def _copied(self, index: int, number: int, rows: Iterable[Row]) -> str:
+        """A line of code as it was written, with its tabs and without our wrapping."""
+        cuts = (plain(cut(line, *self._selected_cells(spot))) for spot, line in rows)
+        texts = [re.sub(r"^[│╭] ?", "", text) for text in cuts]
+        entry = self._model.entries[index]
+        if not isinstance(entry, Message) or (unit := entry.unit(number)).kind != "code":
+            return "\n".join(text.rstrip() for text in texts)
+        shown = "".join(texts).rstrip()
+        return unit.text if shown.split() == unit.text.split() else shown
+
+    def _may_show(self, *sources: str) -> bool:
+        """Markdown's inline marks are in the source, but not on the screen."""
+        wanted = _MARKS.sub("", self.query)
+        return any(wanted in _MARKS.sub("", source).lower() for source in sources)
 
     def _selected_cells(self, spot: Spot) -> tuple[int, int]:
         assert self.selection

@@ -50,9 +50,9 @@ class Surface(Container):
             screen.data_buffer[row].update(_row(line, width))
         screen.height = max(screen.height, top + height)
         if on_mouse := self._on_mouse:
-            handlers = dict.fromkeys(range(width), lambda e: on_mouse(e, e.position.y - top))
-            for row in range(top, top + height):
-                mouse_handlers.mouse_handlers[row].update(handlers)
+            handlers = mouse_handlers.mouse_handlers[top]
+            handlers.update(dict.fromkeys(range(width), lambda e: on_mouse(e, e.position.y - top)))
+            mouse_handlers.mouse_handlers.update(dict.fromkeys(range(top, top + height), handlers))
 
     def reset(self) -> None:
         """It keeps nothing between frames."""

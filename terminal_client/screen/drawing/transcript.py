@@ -117,7 +117,7 @@ def _diff(card: Card, expanded: bool, width: int) -> tuple[list[Line], Line]:
         for line in lines
     )
     body = [row for line in islice(cut_short, most) for row in line_rows(line, diff["path"], width)]
-    return body + _more(len(lines) - most), tally(lines)
+    return body + _more(len(lines) - most, "/diff" if expanded else "Ctrl+O"), tally(lines)
 
 
 def _output(card: Card, expanded: bool, width: int) -> tuple[list[Line], Line]:
@@ -139,10 +139,10 @@ def _output(card: Card, expanded: bool, width: int) -> tuple[list[Line], Line]:
             if whole
             else [clip(((style, safe(line[:width])),), width - 2)]
         )
-    more = _more(len(lines) - most)
+    more = _more(len(lines) - most, "/output" if expanded else "Ctrl+O")
     bar: Line = ((BORDER, "│ "),)
     return indented(more + drawn if from_end else drawn + more, bar, bar), note
 
 
-def _more(count: int) -> list[Line]:
-    return [((DIM, f"… {count:,} more lines (Ctrl+O)"),)] if count > 0 else []
+def _more(count: int, shown_by: str) -> list[Line]:
+    return [((DIM, f"… {count:,} more lines ({shown_by})"),)] if count > 0 else []

@@ -43,7 +43,7 @@ class IdePanel(Panel):
         self._warned = self.editing = False
         self._exchange = asyncio.Lock()  # a save needs the version that the one before it got
         self._lexer: Lexer = SimpleLexer()
-        self.buffer = Buffer(multiline=True, read_only=Condition(lambda: not self._path))
+        self.buffer: Buffer = Buffer(multiline=True, read_only=Condition(lambda: not self._path))
         self.buffer.on_text_changed += lambda _: self._label()
         keys = KeyBindings()
         keys.add("c-z", save_before=lambda _: False)(lambda _: self.buffer.undo())

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from prompt_toolkit.buffer import Buffer
+
 from terminal_client.screen.drawing.lines import ACCENT, Line
 
 
@@ -14,6 +16,7 @@ class Panel:
     label: str | None = None
     secret = False
     fills = False  # the whole screen, and not just what it needs
+    buffer: Buffer | None = None  # of an editor of its own
     close: Callable[[], None]  # set when it is opened
     set_field: Callable[[str], None]
 
@@ -24,6 +27,9 @@ class Panel:
         """Keys such as `up` and `enter`; without a field, letters too."""
         if key == "escape":
             self.close()
+
+    def cover(self, draft: Buffer) -> None:
+        """It is about to open unasked, over this text."""
 
     def typed(self, text: str) -> None:
         """Its field has changed."""

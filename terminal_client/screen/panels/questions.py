@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from prompt_toolkit.application import get_app
+from prompt_toolkit.buffer import Buffer
 
 from terminal_client.screen.drawing.lines import (
     BLANK,
@@ -50,7 +51,8 @@ class _Asking(Panel):
         if self._timer is None:
             self._wait_for_quiet()
         choices = self._rows.draw(width, max(1, height // 2))
-        above = [*self._page.draw(width, height - len(choices) - 1), BLANK]
+        gap = [BLANK] * (height > 8)
+        above = self._page.draw(width, height - len(choices) - len(gap)) + gap
         self._choices_at = len(above)
         return above + choices
 
@@ -104,9 +106,13 @@ class _Asking(Panel):
 
 
 class ApprovalPanel(_Asking):
-    keys_hint = "Enter chooses · PgUp PgDn scroll · Esc rejects"
+    """Text that is typed at it goes on where it was meant to, and then only an arrow arms it."""
 
     def __init__(self, request: Json, cwd: str, offer_auto: bool) -> None:
+        self._draft = Buffer()
+        self._letter: tuple[str, asyncio.TimerHandle] | None = None
+        self._kept_message = ""
+        self._set_writing(False)
         call, options = request["toolCall"], request["options"]
         self.title = "Approve: " + (
             "run a command" if call["kind"] == "execute" else call["title"][:200]
@@ -117,15 +123,60 @@ class ApprovalPanel(_Asking):
         if offer_auto:
             choices.insert(-1, Item(["a  Allow, and switch to auto mode"], AUTO))
         reason = request["_meta"]["a3s"]["reason"]
-        pieces = text_pieces(f"Why it asks: {reason}\n", DIM) if reason != call["title"] else []
-        pieces += _what_it_does(call, cwd)
+        why = text_pieces(f"Why it asks: {reason}", DIM) if reason != call["title"] else []
+        what = _what_it_does(call, cwd)
+        pieces = what + why if call["kind"] == "execute" else why + what
         super().__init__(pieces + [_in_full(option["name"]) for option in options], choices)
+
+    def cover(self, draft: Buffer) -> None:
+        self._draft = draft
+        self._set_writing(bool(draft.text))
+
+    def press(self, key: str) -> None:
+        armed = self._listening and not (self._writing or self._letter)
+        if self.label or len(key) > 1 or not key.isprintable():
+            if self._listening and key in ("up", "down") and self._writing:
+                self._set_writing(False)
+            elif not (key == "enter" and self._writing):
+                self._take_letter()
+                super().press(key)
+        elif armed and (number := self._number_for(key)) is not None:
+            self._rows.cursor = number
+            if key == _KEYS["reject_once"]:
+                self._enter()
+            else:  # it may yet turn out to be the start of a word
+                timer = asyncio.get_running_loop().call_later(_DEAF_SECONDS, self._enter)
+                self._letter = key, timer
+        else:
+            self._draft.insert_text(self._take_letter() + key)
+            self._rows.cursor = 0
+            self._set_writing(True)
 
     def typed(self, text: str) -> None:
         self.message = text
 
+    def _take_letter(self) -> str:
+        if not self._letter:
+            return ""
+        (letter, timer), self._letter = self._letter, None
+        timer.cancel()
+        return letter
+
+    def _set_writing(self, writing: bool) -> None:
+        self._writing = writing
+        keys = (
+            "Typing goes to your draft · ↓ to answer"
+            if writing
+            else "Enter chooses · PgUp PgDn scroll"
+        )
+        self.keys_hint = f"{keys} · Esc rejects"
+        self.hint = self.hint and self.keys_hint
+
     def _moved(self) -> None:
-        if self.label and self._rows.items[self._rows.cursor].value != self._reject:
+        if not self.label:
+            self._set_writing(False)
+        elif self._rows.items[self._rows.cursor].value != self._reject:
+            self._kept_message = self.message
             self.set_field("")
             self.label, self.hint = None, self.keys_hint
 
@@ -133,6 +184,7 @@ class ApprovalPanel(_Asking):
         chosen = self._rows.items[self._rows.cursor].value
         if chosen == self._reject and not self.label:
             self.label, self.hint = "what to do instead", "Enter rejects, with or without a message"
+            self.set_field(self._kept_message)
         else:
             self.choice = chosen
             self.close()
