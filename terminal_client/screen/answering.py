@@ -6,8 +6,9 @@ import time
 from a3s_acp.client import Listener
 from a3s_acp.codec import Json
 from terminal_client.screen import terminal
+from terminal_client.screen.panels.approval import AUTO, ApprovalPanel
 from terminal_client.screen.panels.panel import Panel
-from terminal_client.screen.panels.questions import AUTO, ApprovalPanel, QuestionPanel
+from terminal_client.screen.panels.questions import QuestionPanel
 from terminal_client.screen.screen import Screen
 
 _PAUSE_SECONDS = 0.6
