@@ -178,3 +178,10 @@ def test_a_host_rule_catches_an_address_without_a_scheme(world):
     allowed = ["curl -so bad.test file:///dev/null", "touch bad.test", "echo http://bad.test"]
     expected = dict.fromkeys(denied, "deny") | dict.fromkeys(allowed, "run")
     assert verdicts(world, list(expected), "--mode", "yolo") == expected
+
+
+def test_a_rule_copied_with_no_break_spaces_still_denies(world):
+    world.configure('permissions { deny = ["bash(touch\xa0kept-out:*)"] }')
+    agent = world.agent("--mode", "yolo")
+    agent.do(call("bash", command="touch kept-out"), call("bash", command="touch let-in"))
+    assert [path.name for path in world.work.glob("*-*")] == ["let-in"]

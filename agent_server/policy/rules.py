@@ -141,8 +141,11 @@ def literal(text: str) -> str:
 
 @cache
 def _command_pattern(pattern: str) -> tuple[list[str], bool]:
-    open_ended = pattern.endswith((":*", " *"))
-    words = shlex.split(pattern[:-2] if open_ended else pattern)
+    open_ended = pattern.endswith((":*", " *", "\xa0*"))
+    lexer = shlex.shlex(pattern[:-2] if open_ended else pattern, posix=True)
+    lexer.whitespace += "\xa0"  # as in a rule copied from a web page
+    lexer.whitespace_split, lexer.commenters = True, ""
+    words = list(lexer)
     if not words:
         raise ValueError("it names no command")
     return words, open_ended or re.fullmatch(r"[a-z][\w:-]*\*", words[-1]) is not None

@@ -1,5 +1,6 @@
 """The full-screen client in a real pseudo-terminal, read through a terminal emulator."""
 
+import re
 import time
 
 import pexpect
@@ -74,7 +75,13 @@ class FullScreen:
             assert self.read() and time.monotonic() < deadline, f"it never came true:\n{self.text}"
 
     def see(self, *texts):
-        self.until(lambda: all(text in self.text for text in texts))
+        """Also across a wrap, whose place depends on the length of temporary paths."""
+
+        def all_shown():
+            shown = self.text
+            return all(text in shown or text in re.sub(r"\n +", " ", shown) for text in texts)
+
+        self.until(all_shown)
 
     def miss(self, text):
         self.until(lambda: text not in self.text)
@@ -105,7 +112,7 @@ class FullScreen:
 
     def find(self, text):
         """Column and row, for text with no wide character before it."""
-        self.see(text)
+        self.until(lambda: text in self.text)
         return next((row.index(text), y) for y, row in enumerate(self.rows) if text in row)
 
     def mouse(self, button, column, row, release=False):

@@ -25,7 +25,7 @@ from terminal_client.screen.panels.panel import Panel
 if TYPE_CHECKING:
     from terminal_client.screen.screen import Screen
 
-_TREE_WIDTH = 30
+_TREE_WIDTH, _TITLE_WIDTH = 30, 68
 _LONGEST_HIGHLIGHTED = 300_000
 
 
@@ -167,7 +167,8 @@ class IdePanel(Panel):
 
     def _label(self) -> None:
         self._warned = self._warned and not self.editing
-        self.title = "● " * (self.buffer.text != self._saved) + (self._path or "Files")
+        path = "…" * (len(self._path) > _TITLE_WIDTH) + self._path[-_TITLE_WIDTH:]
+        self.title = "● " * (self.buffer.text != self._saved) + (path or "Files")
         tree_hint = "Enter opens · Tab goes to the editor · Esc closes"
         editor_hint = "Ctrl+S saves · Ctrl+Z undoes · Esc goes to the tree"
         self.hint = editor_hint if self.editing else tree_hint
