@@ -8,6 +8,7 @@ from a3s_acp.client import Agent
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, RpcError
 from a3s_acp.views import View
+from terminal_client.choices import choices_of
 
 # Takes the user through a view and all that it leads to. False if they left it unanswered.
 Guide = Callable[[View], Awaitable[bool]]
@@ -58,11 +59,6 @@ async def start_session(agent: Agent, cwd: str, guide: Guide) -> Json:
                 raise
             if not await guide(await agent.command(["config", "setup"])):
                 raise
-
-
-def choices_of(described: Json) -> dict[str, str]:
-    """Model, mode and effort, from anything that has `configOptions`."""
-    return {option["id"]: option["currentValue"] for option in described["configOptions"]}
 
 
 async def carry_over(agent: Agent, session: Json, chosen: dict[str, str]) -> None:

@@ -14,7 +14,7 @@ from agent_server.config.merged import load_config
 from agent_server.errors import BadConfig, BadInput, ToolError
 from agent_server.facts.log import FactLog, LogUnwritable
 from agent_server.facts.state import State
-from agent_server.facts.types import CallResult, Choices, Fact, Roots, Untrusted, new_id
+from agent_server.facts.types import CallResult, Fact, Roots, Untrusted, new_id
 from agent_server.models.catalog import Catalog, Model
 from agent_server.models.conversation import Conversation
 from agent_server.models.discovery import load_catalog
@@ -201,7 +201,7 @@ class Session:
         """Set `mode`, `effort` or `model`. A model takes over at the next turn."""
         check_choice(option, value, self.catalog)
         changes: dict[str, Any] = {option: value, **({"fast": False} if option == "model" else {})}
-        if (chosen := Choices(**self.state.choices._asdict() | changes)) != self.state.choices:
+        if (chosen := self.state.choices._replace(**changes)) != self.state.choices:
             self.record(chosen)
 
     async def reload_config(self) -> None:

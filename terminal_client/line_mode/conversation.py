@@ -11,12 +11,12 @@ from a3s_acp.client import Agent, Listener, connect
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, Disconnected, RpcError
 from a3s_acp.messages import exit_code
+from terminal_client.choices import choices_of
 from terminal_client.line_mode.dialogs import Dialogs
 from terminal_client.line_mode.keyboard import Interrupted
 from terminal_client.sessions import (
     ENDINGS,
     carry_over,
-    choices_of,
     put_offers,
     reopen,
     start_session,

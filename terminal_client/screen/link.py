@@ -175,7 +175,7 @@ class Link:
         self._model.cwd = self._screen.composer.cwd = cwd
         self._screen.viewport.top = self._screen.viewport.selection = None
         opened = await self._agent.open_session(session_id, cwd, replay=True)
-        self._model.set_options(opened["configOptions"])
+        self._model.set_options(opened)
         self._model.end_message()
         return opened
 
@@ -183,7 +183,7 @@ class Link:
         said = [] if self._model.session_id else self._model.entries
         self._model.begin_session(session["sessionId"])
         self._model.entries = said
-        self._model.set_options(session["configOptions"])
+        self._model.set_options(session)
 
     async def _submit(self, prompt: Prompt, steer: bool) -> None:
         model = self._model

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from terminal_client.choices import choices_of
 from terminal_client.screen.entries import Card, Entry, Json, Message, Voice
 from terminal_client.slash_commands import SlashCommand, announced
 
@@ -63,8 +64,8 @@ class Model:
         if message := self._open_message():
             message.open = False
 
-    def set_options(self, options: list[Json]) -> None:
-        chosen = {option["id"]: option["currentValue"] for option in options}
+    def set_options(self, described: Json) -> None:
+        chosen = choices_of(described)
         if chosen.get("model") != self.options.get("model"):
             self._warned_at = 0.0
         self.options = chosen
@@ -90,7 +91,7 @@ class Model:
                 self.usage = update
                 self._watch_context()
             case "config_option_update":
-                self.set_options(update["configOptions"])
+                self.set_options(update)
             case "session_info_update":
                 self.title = update.get("title") or self.title
             case "available_commands_update":

@@ -9,7 +9,7 @@ from rich.style import Style
 from rich.text import Text
 
 from terminal_client.markdown.painter import highlighted, paint
-from terminal_client.markdown.units import Splitter, Unit
+from terminal_client.markdown.units import Unit
 from terminal_client.screen.drawing.lines import (
     BORDER,
     DIM,
@@ -40,11 +40,6 @@ def unit_rows(unit: Unit, width: int) -> list[Line]:
         segments = _CONSOLE.render_lines(shown, _CONSOLE.options.update_width(width), pad=False)
         lines = [tuple((_style(each.style), each.text) for each in line) for line in segments]
     return [row for line in lines for row in wrap(_with_links(line), width)]
-
-
-def markdown_rows(text: str, width: int) -> list[Line]:
-    splitter = Splitter()
-    return [row for unit in splitter.add(text) + splitter.close() for row in unit_rows(unit, width)]
 
 
 def code_line(text: str, language: str, awaited: str) -> Line:

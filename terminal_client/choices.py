@@ -1,0 +1,8 @@
+"""A session's model, mode and effort. The screen's first frame loads this, so it imports little."""
+
+from typing import Any
+
+
+def choices_of(described: dict[str, Any]) -> dict[str, str]:
+    """From anything that has `configOptions`."""
+    return {option["id"]: option["currentValue"] for option in described["configOptions"]}
