@@ -3,6 +3,8 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Without npm, the tests that need these are skipped.
+NODE_PROJECTS := $(if $(shell command -v npm),tests/node)
 
 .PHONY: run test lint setup schema
 
@@ -21,7 +23,11 @@ lint: setup
 schema: $(VENV)/.installed
 	$(BIN)/python -m a3s_acp.schema > acp/schema/extensions.json
 
-setup: $(VENV)/.installed-dev
+setup: $(VENV)/.installed-dev $(NODE_PROJECTS:%=%/node_modules/.installed)
+
+%/node_modules/.installed: %/package.json
+	npm install --prefix $* --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("a3s needs Python 3.11 or later: make PYTHON=python3.12")'
