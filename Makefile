@@ -12,7 +12,7 @@ run: $(VENV)/.installed
 	@$(BIN)/a3s code --workspace "$(DIR)" $(ARGS)
 
 test: setup
-	$(BIN)/python -m pytest -q -n auto $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --dist loadgroup $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

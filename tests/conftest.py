@@ -4,8 +4,8 @@ from support.world import World
 
 
 @pytest.fixture
-def world(tmp_path):
-    world = World(tmp_path)
+def world(tmp_path, request):
+    world = World(tmp_path, cold=bool(request.node.get_closest_marker("cold")))
     yield world
     world.close()
 

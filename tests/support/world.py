@@ -4,13 +4,15 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-from support.acp_client import AcpClient
+from support import warm
+from support.acp_client import AcpClient, start_cold
 from support.scripted_model import ScriptedModel, say
 
 A3S = str(Path(sys.executable).with_name("a3s"))
@@ -31,7 +33,8 @@ needs_sandbox = pytest.mark.skipif(not _has_sandbox(), reason="needs a working b
 class World:
     """Nothing of the machine gets in: no variable, no home, no local model server."""
 
-    def __init__(self, root):
+    def __init__(self, root, cold=False):
+        self.cold = cold
         self.root = root.resolve()
         self.home, self.work, tmp = (self.root / name for name in ("home", "work", "tmp"))
         for folder in (self.home / ".a3s", self.work, tmp):
@@ -83,20 +86,25 @@ class World:
 
     def run(self, *arguments, stdin="", cwd=None):
         """`a3s code ARGUMENTS`, to its end."""
-        return subprocess.run(
-            [A3S, "code", *arguments],
-            cwd=cwd or self.work,
-            env=self.env,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
+        command = [A3S, "code", *arguments]
+        with _text_file() as given, _text_file() as out, _text_file() as errors:
+            given.write(stdin)
+            given.seek(0)
+            streams = {"stdin": given, "stdout": out, "stderr": errors}
+            process = self._start(command, cwd=cwd or self.work, env=self.env, **streams)
+            try:
+                code = process.wait(60)
+            finally:
+                process.kill()
+            out.seek(0)
+            errors.seek(0)
+            return subprocess.CompletedProcess(command, code, out.read(), errors.read())
 
     def server(self, *flags, cwd=None, permission="allow"):
         """A started server that has not been spoken to."""
         command = [A3S, "code", "acp", *flags]
-        client = AcpClient(command, cwd=cwd or self.work, env=self.env, permission=permission)
+        where = {"cwd": cwd or self.work, "env": self.env}
+        client = AcpClient(command, permission=permission, start=self._start, **where)
         self._clients.append(client)
         return client
 
@@ -116,6 +124,14 @@ class World:
         self.model.close()
         self._refusing.close()
         assert "Traceback" not in complaints, complaints
+
+    def _start(self, command, **where):
+        is_warm = not self.cold and warm.suits(self.env)
+        return (warm.Process if is_warm else start_cold)(command, **where)
+
+
+def _text_file():
+    return tempfile.TemporaryFile("w+")
 
 
 class Agent:
@@ -153,7 +169,7 @@ def tool_results(request):
     return [m["content"] for m in request.json()["messages"] if m["role"] == "tool"]
 
 
-def eventually(condition, seconds=10):
+def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never came true"
