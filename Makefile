@@ -3,10 +3,11 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+VSCODE := editor_extensions/vscode
 # Without npm, the tests that need these are skipped.
-NODE_PROJECTS := $(if $(shell command -v npm),tests/node)
+NODE_PROJECTS := $(if $(shell command -v npm),tests/node $(VSCODE))
 
-.PHONY: run test lint setup schema
+.PHONY: run test lint setup schema vsix
 
 run: $(VENV)/.installed
 	@$(BIN)/a3s code --workspace "$(DIR)" $(ARGS)
@@ -19,6 +20,11 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(if $(NODE_PROJECTS),npm run --silent --prefix $(VSCODE) lint,@echo 'Without npm, $(VSCODE) is not checked.')
+
+vsix: $(VSCODE)/node_modules/.installed
+	@mkdir -p dist
+	npm run --silent --prefix $(VSCODE) package -- --out "$(CURDIR)/dist/a3s.vsix"
 
 schema: $(VENV)/.installed
 	$(BIN)/python -m a3s_acp.schema > acp/schema/extensions.json

@@ -1,0 +1,113 @@
+/** What the user types: prompts, `/commands` and `!commands`. */
+
+import type * as acp from "@agentclientprotocol/sdk";
+import { split } from "shlex";
+import * as vscode from "vscode";
+import type { Chat } from "./chat";
+import { type Context, chipOf } from "./context";
+import { showHistory } from "./history";
+import type { Link } from "./link";
+import type { SlashCommand } from "./shared";
+import type { Updates } from "./updates";
+import type { Views } from "./views";
+
+export const OWN_COMMANDS: SlashCommand[] = [
+  { name: "clear", description: "Start a new session. This one can be resumed." },
+  {
+    name: "fork",
+    description: "Go on in a copy of this session, or of a saved one.",
+    hint: "[id]",
+  },
+  { name: "resume", description: "Switch to a saved session.", hint: "[id]" },
+];
+
+const ENDINGS: Record<string, string> = {
+  cancelled: "Stopped.",
+  max_tokens: "The model's output limit cut the reply off.",
+  refusal: "The model refused; that request is left out of the conversation.",
+};
+
+type Ending = { stopReason?: string; outcome?: string };
+
+export class Conversation {
+  private readonly returned = new vscode.EventEmitter<string>();
+  /** Text that did not reach the session, for the input box to take back. */
+  readonly onReturned = this.returned.event;
+  private running = 0;
+
+  constructor(
+    private readonly chat: Chat,
+    private readonly link: Link,
+    private readonly updates: Updates,
+    private readonly views: Views,
+    private readonly context: Context,
+  ) {}
+
+  async submit(text: string): Promise<void> {
+    await this.link.ready();
+    if (!this.link.sessionId) return this.returned.fire(text);
+    if (text.startsWith("!")) return this.work("_a3s/shell", { command: text.slice(1).trim() });
+    if (!this.isCommand(text)) return this.prompt(text, this.context.take());
+    try {
+      await this.run(split(text.slice(1)));
+    } catch (error) {
+      this.returned.fire(text);
+      throw error;
+    }
+  }
+
+  /** Runs a command, and then whichever its view leads to. */
+  async run(words: string[]): Promise<void> {
+    const { link } = this;
+    await link.ready();
+    const [name, id] = words;
+    if (name === "clear") return link.startAfresh();
+    if (name === "resume") return id ? link.resume(id) : showHistory(link);
+    if (name === "fork") return link.fork(id ?? link.sessionId ?? "");
+    const view = await vscode.window.withProgress({ location: { viewId: "a3s.chat" } }, () =>
+      link.command(words),
+    );
+    const mayShorten = (name === "rewind" || name === "redo") && view.type === "document";
+    if (mayShorten && link.sessionId) await link.resume(link.sessionId);
+    const next = await this.views.show(view, words);
+    if (next) await this.run(next);
+  }
+
+  async setUp(): Promise<void> {
+    const said = this.chat.entries.size;
+    await this.run(["config", "setup"]);
+    if (!this.link.sessionId && this.chat.entries.size > said) await this.link.restart();
+  }
+
+  async prompt(text: string, attached: acp.ContentBlock[]): Promise<void> {
+    const steers = this.running > 0 && !text.startsWith("/");
+    this.chat.put({ type: "user", text, chips: attached.map(chipOf) });
+    try {
+      await this.work(steers ? "_session/steering" : "session/prompt", {
+        prompt: [{ type: "text", text }, ...attached],
+      });
+    } catch (error) {
+      this.returned.fire(text);
+      this.context.add(...attached);
+      throw error;
+    }
+  }
+
+  private isCommand(text: string): boolean {
+    const [, name, rest] = text.match(/^\/([\w:-]+)(\s.*)?$/s) ?? [];
+    const known = this.updates.announced.find((command) => command.name === name);
+    if (known) return !(known.prompts === true || (known.prompts && rest));
+    return OWN_COMMANDS.some((command) => command.name === name);
+  }
+
+  private async work(method: string, params: object): Promise<void> {
+    this.chat.set({ working: ++this.running > 0 });
+    try {
+      const { stopReason = "", outcome } = await this.link.call<Ending>(method, params);
+      if (outcome === "failed") throw new Error("The turn ended before it took this message.");
+      if (ENDINGS[stopReason]) this.chat.say("warning", ENDINGS[stopReason]);
+    } finally {
+      this.chat.set({ working: --this.running > 0 });
+    }
+  }
+}

@@ -1,0 +1,209 @@
+/** Keeps a server running with one open session, and moves between sessions. */
+
+import type * as acp from "@agentclientprotocol/sdk";
+import * as vscode from "vscode";
+import type { Chat } from "./chat";
+import { obstacleFor, workspaceObstacle } from "./obstacles";
+import { Code, hasCode, messageOf, Server } from "./server";
+import type { View } from "./shared";
+import { optionsOf, type Updates } from "./updates";
+
+const RESTARTS = 3;
+const RESTART_WINDOW_MS = 60_000;
+const LAST_SESSION = "session";
+
+type Opened = { sessionId: string; configOptions?: acp.SessionConfigOption[] | null };
+
+export class Link {
+  sessionId?: string;
+  private server?: Server;
+  private starting?: Promise<void>;
+  private crashes: number[] = [];
+  /** While a session is being opened, so that a failure leaves the chat as it was. */
+  private held?: acp.SessionNotification[];
+
+  constructor(
+    private readonly chat: Chat,
+    private readonly updates: Updates,
+    private readonly client: acp.ClientApp,
+    private readonly memory: vscode.Memento,
+    private readonly log: vscode.OutputChannel,
+  ) {
+    client.onNotification("session/update", ({ params }) => this.receive(params));
+  }
+
+  /** A session works in the first folder, and may use the others. */
+  get where(): acp.NewSessionRequest {
+    const [cwd = "", ...others] =
+      vscode.workspace.workspaceFolders?.map(({ uri }) => uri.fsPath) ?? [];
+    return { cwd, mcpServers: [], ...(others.length ? { additionalDirectories: others } : {}) };
+  }
+
+  /** Starts the server at first use, and waits for any start that is under way. */
+  async ready(): Promise<void> {
+    if (this.server?.connected === false) await this.server.ended;
+    await (this.starting ?? this.restart());
+  }
+
+  restart(): Promise<void> {
+    this.starting = Promise.resolve(this.starting).then(() => this.start());
+    return this.starting;
+  }
+
+  async restartIfUsed(): Promise<void> {
+    if (this.starting) await this.restart();
+  }
+
+  async stop(): Promise<void> {
+    const { server } = this;
+    this.server = this.sessionId = undefined;
+    await server?.stop();
+  }
+
+  /** A request that names the open session, if there is one. */
+  call<Result>(method: string, params: object = {}): Promise<Result> {
+    return this.agent.request<Result>(method, { sessionId: this.sessionId, ...params });
+  }
+
+  async command(words: string[]): Promise<View> {
+    return (await this.call<{ view: View }>("_a3s/command", { words })).view;
+  }
+
+  async cancel(): Promise<void> {
+    if (this.sessionId) await this.agent.notify("session/cancel", { sessionId: this.sessionId });
+  }
+
+  async *saved(): AsyncGenerator<acp.SessionInfo> {
+    let cursor: string | undefined;
+    do {
+      const page = await this.agent.request("session/list", { cwd: this.where.cwd, cursor });
+      yield* page.sessions;
+      cursor = page.nextCursor ?? undefined;
+    } while (cursor);
+  }
+
+  async startAfresh(): Promise<void> {
+    const chosen = this.chat.state.options;
+    await this.open(() => this.agent.request("session/new", this.where));
+    await this.carryOver(chosen);
+  }
+
+  async resume(sessionId: string): Promise<void> {
+    try {
+      await this.load(sessionId);
+    } catch (error) {
+      if (!hasCode(error, Code.busy)) throw error;
+      await this.offerFork(sessionId);
+    }
+  }
+
+  async fork(sessionId: string): Promise<void> {
+    const copy = await this.call<Opened>("session/fork", { sessionId, ...this.where });
+    await this.load(copy.sessionId);
+    this.chat.say("info", "This is a fork. The original session stays as it was.");
+  }
+
+  private get agent(): acp.ClientContext {
+    if (!this.server) throw new Error("a3s is not running.");
+    return this.server.agent;
+  }
+
+  private async start(): Promise<void> {
+    await this.stop();
+    const obstacle = workspaceObstacle();
+    this.chat.set({ obstacle, connecting: !obstacle });
+    if (obstacle) return;
+    try {
+      const server = new Server(this.client, this.where.cwd, this.log);
+      await server.initialize();
+      this.server = server;
+      void server.ended.then((cause) => {
+        if (this.server === server) void this.recover(cause);
+      });
+      await this.reopen();
+    } catch (error) {
+      this.chat.set({ obstacle: obstacleFor(error) });
+    } finally {
+      this.chat.set({ connecting: false });
+    }
+  }
+
+  /** The session that this workspace had last, or else a new one. */
+  private async reopen(): Promise<void> {
+    const last = this.memory.get<string>(LAST_SESSION);
+    if (!last) return this.startAfresh();
+    const chosen = this.chat.state.options;
+    try {
+      await this.load(last);
+      await this.carryOver(chosen);
+    } catch (error) {
+      await this.startAfresh();
+      if (hasCode(error, Code.busy)) void this.chat.attempt(() => this.offerFork(last));
+      else if (!hasCode(error, Code.notFound))
+        this.chat.say("warning", `The last session did not open: ${messageOf(error)}`);
+    }
+  }
+
+  private async recover(cause: string): Promise<void> {
+    this.log.appendLine(cause);
+    const now = Date.now();
+    this.crashes = [...this.crashes.filter((at) => at > now - RESTART_WINDOW_MS), now];
+    if (this.crashes.length > RESTARTS) {
+      this.chat.set({ obstacle: obstacleFor(`The server keeps stopping. ${cause}`) });
+      return this.stop();
+    }
+    await this.restart();
+    if (this.sessionId)
+      this.chat.say("warning", `The server stopped and was started again. ${cause}`);
+  }
+
+  private async offerFork(sessionId: string): Promise<void> {
+    const { choice } = await this.chat.ask({
+      title: "That session is open in another process",
+      detail: "Close it there to go on with it here, or fork it to go on with a copy.",
+      choices: [
+        { id: "fork", label: "Fork It" },
+        { id: "", label: "Cancel" },
+      ],
+    });
+    if (choice) await this.fork(sessionId);
+  }
+
+  private load(sessionId: string): Promise<void> {
+    return this.open(async () => ({
+      ...(await this.agent.request("session/load", { sessionId, ...this.where })),
+      sessionId,
+    }));
+  }
+
+  private async open(request: () => Promise<Opened>): Promise<void> {
+    const left = this.sessionId;
+    if (left && this.chat.state.working) throw new Error("A turn is running. Stop it first.");
+    if (this.held) throw new Error("Another session is being opened.");
+    const held: acp.SessionNotification[] = [];
+    this.held = held;
+    try {
+      const { sessionId, configOptions } = await request();
+      this.sessionId = sessionId;
+      this.updates.clear();
+      this.chat.set({ options: optionsOf(configOptions ?? []), obstacle: undefined });
+    } finally {
+      this.held = undefined;
+      for (const notification of held) this.receive(notification);
+    }
+    void this.memory.update(LAST_SESSION, this.sessionId);
+    if (left && left !== this.sessionId) await this.call("session/close", { sessionId: left });
+  }
+
+  private async carryOver(chosen: Record<string, string>): Promise<void> {
+    for (const [configId, value] of Object.entries(chosen)) {
+      if (this.chat.state.options[configId] === value) continue;
+      await this.chat.attempt(() => this.call("session/set_config_option", { configId, value }));
+    }
+  }
+
+  private receive(notification: acp.SessionNotification): void {
+    if (this.held) this.held.push(notification);
+    else if (notification.sessionId === this.sessionId) this.updates.apply(notification.update);
+  }
+}
