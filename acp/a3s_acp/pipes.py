@@ -40,20 +40,26 @@ class LinePipe:
         self._progress = asyncio.Event()
         self._awaiting_room = False
         self._broken = False
+        self._pollable = _is_pipe(read_fd) or os.isatty(read_fd)
         if _is_pipe(write_fd):
             os.set_blocking(write_fd, False)
 
-    async def lines(self) -> AsyncIterator[bytes | Oversized]:
-        pollable = _is_pipe(self._read_fd) or os.isatty(self._read_fd)
-        partial, oversized = bytearray(), None
+    async def read(self) -> bytes:
+        """Whatever arrives next; nothing at the end of the input."""
         while True:
-            await (anyio.wait_readable(self._read_fd) if pollable else anyio.lowlevel.checkpoint())
+            fd = self._read_fd
+            await (anyio.wait_readable(fd) if self._pollable else anyio.lowlevel.checkpoint())
             try:
-                data = os.read(self._read_fd, 1 << 18)
+                return os.read(fd, 1 << 18)
             except BlockingIOError:
                 continue
             except OSError:
-                data = b""
+                return b""
+
+    async def lines(self) -> AsyncIterator[bytes | Oversized]:
+        partial, oversized = bytearray(), None
+        while True:
+            data = await self.read()
             pieces = (data or b"\n").split(b"\n")
             for index, piece in enumerate(pieces, 1):
                 if not oversized:

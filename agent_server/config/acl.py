@@ -10,7 +10,7 @@ _MAX_DEPTH = 64
 _MAX_ITEMS = 10_000
 _MAX_TOKEN = 256 << 10
 
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""(?P<skip>(?:[\s,;]+|/\*.*?\*/|(?!/\*)[#/][^\n]*)++)
     |(?P<string>"(?:[^"\\\n]++|\\[^\n])*+"|'(?:[^'\\\n]++|\\[^\n])*+')
     |(?P<number>-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.-]))
@@ -70,7 +70,7 @@ def _unquote(token: str) -> str:
 class _Parser:
     def __init__(self, text: str, source: str) -> None:
         self._source = source
-        self._matches = _TOKEN.finditer(text)
+        self._matches = TOKEN.finditer(text)
         self._line, self._line_start, self._end = 1, 0, len(text)
         self._next = self._scan()
 

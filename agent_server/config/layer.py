@@ -29,17 +29,17 @@ def read_source(path: Path) -> str:
 class Layer:
     """Only what the file sets, under canonical names. What cannot be used is a warning."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, draft: str | None = None) -> None:
+        """A `draft` is text that is only being checked, so no variable is read for it."""
+        self.path, self._is_draft = path, draft is not None
         self.warnings: list[str] = []
         self.unused: list[str] = []
-        self.source = read_source(path)
+        self.source = read_source(path) if draft is None else draft
         self.values = self._record(Settings, acl.parse(self.source, str(path)), {})
 
     def _record(self, record: type, body: acl.Body, values: Json) -> Json:
         for item in body.items:
-            name = _WORD_START.sub("_", item.name).lower()
-            name, _, inner = ALIASES.get(name, name).partition(".")
+            name, _, inner = canonical(item.name).partition(".")
             if inner and name in fields(record):
                 item = item._replace(value=acl.Body([item._replace(name=inner)]))
             try:
@@ -78,8 +78,8 @@ class Layer:
     def _field(self, shape: Any, record: type, name: str, item: acl.Item, values: Json) -> None:
         if item.value is None:
             return
-        labelled = get_origin(shape) is dict and _is_record(get_args(shape)[1])
-        if not labelled and not _is_record(shape):
+        labelled = get_origin(shape) is dict and is_record(get_args(shape)[1])
+        if not labelled and not is_record(shape):
             value = self._evaluate(item.value, item)
             if value is None:
                 return
@@ -101,6 +101,8 @@ class Layer:
     def _evaluate(self, value: acl.Value, item: acl.Item) -> object:
         """Plain data; None for what is absent."""
         match value:
+            case acl.Call("env", [str()]) if self._is_draft:
+                return "unknown" if item.name == "command" else None  # a hook must have one
             case acl.Call("env", [str(variable)]):
                 if found := os.environ.get(variable, "").strip():
                     return found
@@ -117,6 +119,12 @@ class Layer:
         return value
 
 
+def canonical(written: str) -> str:
+    """A setting's own name; `block.name` if an alias stands for one of an inner block."""
+    name = _WORD_START.sub("_", written).lower()
+    return ALIASES.get(name, name)
+
+
 def _suggestion(name: str, record: type) -> str:
     from difflib import get_close_matches
 
@@ -124,5 +132,5 @@ def _suggestion(name: str, record: type) -> str:
     return f" (did you mean {close[0]}?)" if close else ""
 
 
-def _is_record(shape: Any) -> bool:
+def is_record(shape: Any) -> bool:
     return hasattr(shape, "_fields")

@@ -1,4 +1,7 @@
-"""The settings of config.acl, as types. A `dict` of records is a labelled block."""
+"""The settings of config.acl, as types. A `dict` of records is a labelled block.
+
+The text in `Annotated` is what the language server shows for a setting.
+"""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -13,87 +16,96 @@ Price = Annotated[float, AtLeast(0)]
 
 
 class Limit(NamedTuple):
-    context: Count | None = None
-    output: Count | None = None
+    context: Annotated[
+        Count | None, "The window, in tokens; if neither this nor the endpoint says, 128,000"
+    ] = None
+    output: Annotated[Count | None, "The longest reply, in tokens"] = None
 
 
 class Prices(NamedTuple):
-    """US dollars per million tokens."""
-
-    input: Price = 0
-    output: Price = 0
-    cache_read: Price | None = None
-    cache_write: Price | None = None
+    input: Annotated[Price, "US dollars per million input tokens"] = 0
+    output: Annotated[Price, "US dollars per million output tokens"] = 0
+    cache_read: Annotated[Price | None, "Per million tokens read from the cache"] = None
+    cache_write: Annotated[Price | None, "Per million tokens written to the cache"] = None
 
 
 class Modalities(NamedTuple):
-    input: list[str] = []
-    output: list[str] = []
+    input: Annotated[list[str], "What the model takes, such as text and image"] = []
+    output: Annotated[list[str], "What the model gives"] = []
 
 
 class ModelConfig(NamedTuple):
-    name: str | None = None
-    api: Api | None = None
-    api_key: str | None = None
-    base_url: str | None = None
-    headers: dict[str, str] = {}
-    session_id_header: str | None = None
-    tool_call: bool = True
-    reasoning: bool | None = None
-    attachment: bool | None = None
-    modalities: Modalities = Modalities()
-    limit: Limit = Limit()
-    cost: Prices | None = None
+    name: Annotated[str | None, "A name for people"] = None
+    api: Annotated[Api | None, "In place of the provider's"] = None
+    api_key: Annotated[str | None, "In place of the provider's"] = None
+    base_url: Annotated[str | None, "In place of the provider's"] = None
+    headers: Annotated[dict[str, str], "In place of the provider's"] = {}
+    session_id_header: Annotated[str | None, "In place of the provider's"] = None
+    tool_call: Annotated[bool, "If false, no tools are declared to it"] = True
+    reasoning: Annotated[bool | None, "Ask the model to think"] = None
+    attachment: Annotated[bool | None, "If false, it is sent no images"] = None
+    modalities: Annotated[Modalities, "The kinds of content that it handles"] = Modalities()
+    limit: Annotated[Limit, "Its window and its longest reply"] = Limit()
+    cost: Annotated[Prices | None, "Its prices; without them, cost is unknown"] = None
 
 
 class ProviderConfig(NamedTuple):
-    api: Api | None = None
-    api_key: str | None = None
-    base_url: str | None = None
-    headers: dict[str, str] = {}
-    session_id_header: str | None = None
-    ca_file: str | None = None
-    llama_file: str | None = None
-    llama_hub: str | None = None
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
-    models: dict[str, ModelConfig] = {}
+    api: Annotated[Api | None, "The dialect; by default from the name and the URL"] = None
+    api_key: Annotated[str | None, 'Best given as `env("NAME")`'] = None
+    base_url: Annotated[str | None, "The endpoint; optional for well-known providers"] = None
+    headers: Annotated[dict[str, str], "Sent with every request"] = {}
+    session_id_header: Annotated[str | None, "A header that carries the session's id"] = None
+    ca_file: Annotated[str | None, "Further certificate authorities, as PEM"] = None
+    llama_file: Annotated[str | None, "A GGUF file to serve with llama-server"] = None
+    llama_hub: Annotated[str | None, "A Hugging Face model to serve with llama-server"] = None
+    max_tokens_field: Annotated[
+        Literal["max_tokens", "max_completion_tokens"] | None,
+        "How the chat dialect names the output limit",
+    ] = None
+    models: Annotated[dict[str, ModelConfig], "A model, labelled with its id"] = {}
 
 
 class Permissions(NamedTuple):
-    mode: Mode = "default"
-    allow: list[str] = []
-    ask: list[str] = []
-    deny: list[str] = []
+    mode: Annotated[Mode, "What runs without asking when no rule says"] = "default"
+    allow: Annotated[list[str], "Calls that run without asking, such as `bash(npm test:*)`"] = []
+    ask: Annotated[list[str], "Calls that always ask; these win over allow"] = []
+    deny: Annotated[list[str], "Calls that never run, such as `read(secrets/**)`"] = []
 
 
 class HookConfig(NamedTuple):
     event: HookEvent  # the block's label
-    command: str = ""
-    match: str = "*"
-    timeout: Annotated[float, AtLeast(0)] = 30
-    on_error: Literal["ask", "allow"] = "ask"
+    command: Annotated[str, "Gets JSON on stdin, and may answer with JSON"] = ""
+    match: Annotated[str, "Tool names, joined by |"] = "*"
+    timeout: Annotated[float, AtLeast(0), "Seconds"] = 30
+    on_error: Annotated[Literal["ask", "allow"], "What becomes of a call if its guard fails"] = (
+        "ask"
+    )
 
 
 class Settings(NamedTuple):
-    default_model: str | None = None
-    fast_model: str | None = None
-    effort: Effort = "medium"
-    providers: dict[str, ProviderConfig] = {}
-    permissions: Permissions = Permissions()
-    hooks: list[HookConfig] = []
-    pass_env: list[str] = []
-    max_tool_rounds: Count | None = None
-    thinking_budget: Count | None = None
-    llm_api_timeout_ms: Count = 300_000
-    project_doc_max_bytes: Annotated[int, AtLeast(0)] = 32_768
-    project_doc_fallback_filenames: list[str] = []
-    user_instructions_dir: str | None = None
-    sessions_dir: str | None = None
-    flow_dir: str | None = None
-    agent_dir: str | None = None
-    mcp_dir: str | None = None
-    skill_dir: str | None = None
-    memory_dir: str | None = None
+    default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
+    fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
+    effort: Annotated[Effort, "How long the model thinks and works"] = "medium"
+    providers: Annotated[
+        dict[str, ProviderConfig], "An endpoint and its models, labelled with a name"
+    ] = {}
+    permissions: Annotated[Permissions, "The mode, and rules for tool calls"] = Permissions()
+    hooks: Annotated[list[HookConfig], "A command to run at an event"] = []
+    pass_env: Annotated[list[str], "Variables with keys that commands may still see"] = []
+    max_tool_rounds: Annotated[Count | None, "In one turn; by default the effort's"] = None
+    thinking_budget: Annotated[Count | None, "In tokens; by default the effort's"] = None
+    llm_api_timeout_ms: Annotated[Count, "The longest silence from a model"] = 300_000
+    project_doc_max_bytes: Annotated[
+        int, AtLeast(0), "For each instruction file; 0 turns them off"
+    ] = 32_768
+    project_doc_fallback_filenames: Annotated[list[str], "Tried where there is no AGENTS.md"] = []
+    user_instructions_dir: Annotated[str | None, "The folder of your own AGENTS.md"] = None
+    sessions_dir: Annotated[str | None, "Where sessions are saved"] = None
+    flow_dir: Annotated[str | None, "The folder of your workflows"] = None
+    agent_dir: Annotated[str | None, "The folder of your agents"] = None
+    mcp_dir: Annotated[str | None, "The folder of your MCP servers"] = None
+    skill_dir: Annotated[str | None, "The folder of your skills"] = None
+    memory_dir: Annotated[str | None, "Where memory is kept"] = None
 
 
 ALIASES = {

@@ -112,7 +112,7 @@ def _merge(replaced: str, new_text: str, ending: str, legacy: bool) -> Iterator[
     """`new_text`, in which the lines that `replaced` had too are as they were."""
     real, old, new = lines(replaced), lines(_clean_part(replaced)), lines(new_text)
     done = 0
-    for old_start, old_end, new_start, new_end in _differences(old, new):
+    for old_start, old_end, new_start, new_end in differences(old, new):
         yield from real[done:old_start]
         done = old_end
         spare: dict[str, deque[str]] = defaultdict(deque)
@@ -128,7 +128,7 @@ def _merge(replaced: str, new_text: str, ending: str, legacy: bool) -> Iterator[
     yield from real[done:]
 
 
-def _differences(old: list[str], new: list[str]) -> list[tuple[int, ...]]:
+def differences(old: list[str], new: list[str]) -> list[tuple[int, ...]]:
     """Where each stretch that differs starts and ends, in `old` and then in `new`."""
     from difflib import SequenceMatcher
 
