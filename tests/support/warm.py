@@ -27,6 +27,7 @@ PRELOADED = """
     agent_server.tools.shell agent_server.tools.editing agent_server.tools.reading
     agent_server.tools.searching agent_server.workspace.sandbox.sandbox
     agent_server.workspace.undo.watcher agent_server.models.stream agent_server.models.chat
+    agent_server.fronts.lsp.server
 """.split()  # noqa: SIM905
 _ENVIRONMENT = {"LANG": "C.UTF-8"}
 _READ_BY_PYTHON = ("PYTHON", "LANG", "LC_", "TZ", "LD_")

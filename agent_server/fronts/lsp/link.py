@@ -1,0 +1,91 @@
+"""A session's `Subscriber`: its events become progress, and its questions message requests."""
+
+import anyio.to_thread
+
+from a3s_acp import views
+from agent_server.config.places import append_private
+from agent_server.facts.types import CallOpened, CallResult, Change, new_id
+from agent_server.fronts.lsp.client import Client
+from agent_server.fronts.lsp.progress import Progress
+from agent_server.masking import mask
+from agent_server.session.events import (
+    Approval,
+    Decision,
+    Delta,
+    Event,
+    Notice,
+    Question,
+    as_its_own,
+)
+from agent_server.session.session import Session
+
+_DETAILS = "Show details"
+_PREVIEW_LINES = 8
+_PREVIEW_WIDTH = 120
+
+
+class Link:
+    attended = True
+
+    def __init__(self, client: Client, progress: Progress, session: Session) -> None:
+        self._client, self._progress, self._session = client, progress, session
+
+    def notify(self, event: Event) -> None:
+        match as_its_own(event):
+            case CallOpened(title=title):
+                self._progress.report(title)
+                self._client.log(title)
+            case CallResult(status=status, output=output) if status != "ok":
+                self._client.log(f"{status}: {output[:1000]}")
+            case Delta(channel=channel):
+                self._progress.report("Thinking" if channel == "thought" else "Answering")
+            case Notice("warning", text):
+                self._client.warn_once(text)
+            case Notice(_, text):
+                self._progress.report(text)
+
+    async def approve(self, approval: Approval) -> Decision | None:
+        call, options = approval.call, {option.label: option for option in approval.options}
+        self._progress.report(f"Waiting for your approval: {call.title}")
+        question = f"{call.title} ({approval.reason})"
+        if approval.change:
+            diff = await anyio.to_thread.run_sync(self._diff, approval.change)
+            question, details = f"{question}\n{_preview(diff)}", (diff, "change.diff")
+        else:
+            arguments = (
+                f"## {name}\n\n{views.Fence(str(v))}" for name, v in call.arguments.items()
+            )
+            details = approval.document or "\n\n".join(arguments), "request.md"
+        while (answer := await self._client.choose(question, [*options, _DETAILS])) == _DETAILS:
+            await self.show(*details)
+        self._progress.report(call.title)
+        return None if answer is None else Decision(options.get(answer))
+
+    async def ask(self, question: Question) -> str | None:
+        if not question.suggestions:  # LSP has no way to ask for free text
+            return None
+        return await self._client.choose(question.text, question.suggestions)
+
+    async def show(self, content: str, name: str) -> None:
+        """As a file beside the session's log, since editors cut long messages short."""
+        path = self._session.log.folder / "shown" / new_id() / name
+        append_private(path, mask(content).rstrip() + "\n")
+        if not await self._client.show(path):
+            self._client.say(f"{content}\n\n(Also in {path})")
+
+    def _diff(self, change: Change) -> str:
+        old, new = (
+            blob and (self._session.log.blobs.get(blob) or b"").decode()
+            for blob in (change["before"], change["after"])
+        )
+        return views.unified_diff(change["path"], old, new or "")
+
+
+def _preview(diff: str) -> str:
+    changed = [line for line in diff.split("\n")[2:] if line.startswith(("+", "-"))]
+    shown = [
+        line.rstrip()[:_PREVIEW_WIDTH] + "…" * (len(line.rstrip()) > _PREVIEW_WIDTH)
+        for line in changed[:_PREVIEW_LINES]
+    ]
+    more = len(changed) - len(shown)
+    return "\n".join(shown + [f"and {more:,} more lines"] * (more > 0))

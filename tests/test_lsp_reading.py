@@ -1,0 +1,80 @@
+"""Explanations and reviews, in an LSP editor."""
+
+import json
+
+import pytest
+from pygls.exceptions import JsonRpcException
+
+from support.lsp_editor import editing, until
+from support.scripted_model import call, say
+from support.world import KEY, tool_results
+
+pytestmark = pytest.mark.asyncio
+
+
+def review(*findings):
+    names = ("line", "quote", "message")
+    listed = [{"severity": "warning", **dict(zip(names, each, strict=True))} for each in findings]
+    return say(json.dumps({"findings": listed}))
+
+
+async def test_an_explanation_opens_as_a_document_and_changes_nothing(world):
+    world.configure('permissions { deny = ["read(private/**)"] }')
+    async with editing(world, "--mode", "yolo") as editor:
+        buffer = editor.open("a.py", "x = 1\n")
+        editor.open("b.py", "unsaved = True\n", saved="saved = True\n")
+        answer = "# It sets x\n\n" + "Much more. " * 200 + KEY
+        script = call("read", file_path="b.py"), call("bash", command="touch made"), say(answer)
+        result = await editor.run("a3s.explain", buffer, *script)
+        assert editor.shown.startswith(answer.replace(KEY, "[masked]"))
+        assert editor.shown.endswith(f"a3s code resume {result['sessionId']}\n")
+        read, command = tool_results(world.model.requests[-1])
+        assert "unsaved = True" in read
+        assert command.startswith("Denied")
+
+        scratch = editor.open_uri("untitled:Untitled-1", "nameless()")
+        await editor.run("a3s.explain", scratch, say("A call."))
+        assert "1| nameless()" in editor.prompt
+        with pytest.raises(JsonRpcException, match="Save this buffer"):
+            await editor.run("a3s.writeTests", scratch)
+
+        with pytest.raises(JsonRpcException, match=r"read\(private/\*\*\)"):
+            await editor.run("a3s.explain", editor.open("private/notes", "hidden"))
+
+
+async def test_findings_follow_their_code_until_it_is_fixed(world):
+    async with editing(world, encoding="utf-8") as editor:
+        buffer = editor.open("a.py", 's = "😀" + 1\r\n\r\n  eval(s)\r\nz = 1 / 0\r\n')
+        found = (1, "+ 1", "Adds a number"), (2, "eval(s)", "Unsafe"), (4, "no such", "By zero")
+        await editor.run("a3s.review", buffer, say("Looks bad."), review(*found))
+        marks = [("+ 1", "Adds a number"), ("eval(s)", "Unsafe"), ("z = 1 / 0", "By zero")]
+        assert await buffer.marked() == marks
+        assert editor.messages == ["Review of a.py: 3 findings."]
+
+        buffer.type("s = ", "import os\r\nétoile = ")
+        assert await buffer.marked() == marks
+        buffer.type("/ 0", "/ 2")
+        assert await buffer.marked() == marks[:2]
+
+        fix = call("edit", file_path="a.py", old_string="  eval", new_string="  check(s)\n  eval")
+        await editor.run("a3s.fix", buffer, fix, say("Fixed."), range=buffer.range("eval"))
+        assert "- line 4: Unsafe (a3s)\nFix the cause" in editor.prompt
+        assert await buffer.marked() == marks[:1]
+
+        # The user types on while one part is reviewed.
+        editor.answer = lambda question: buffer.type("import os", "import os\r\n") or "Yes"
+        world.configure('permissions { ask = ["ls"] }')
+        script = call("ls"), review((6, "z", "Unused"), (2, "😀", "Odd"))
+        await editor.run("a3s.review", buffer, *script, range=buffer.range("z = 1 / 2"))
+        assert await buffer.marked() == [("z", "Unused"), ("😀", "Odd"), marks[0]]
+
+        offered = await buffer.actions(buffer.range("z"))
+        await editor.choose(offered["a3s: Dismiss the review's findings"])
+        assert await buffer.marked() == []
+
+        with pytest.raises(JsonRpcException, match="does not satisfy the output schema"):
+            await editor.run("a3s.review", buffer, *[say("Fine.")] * 3)
+        await editor.run("a3s.review", buffer, review((99, "", "Ends oddly")))
+        assert await buffer.marked() == [("z = 1 / 2", "Ends oddly")]
+        buffer.close()
+        await until(lambda: not editor.published[buffer.uri].diagnostics)
