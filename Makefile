@@ -21,6 +21,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(if $(NODE_PROJECTS),npm run --silent --prefix $(VSCODE) lint,@echo 'Without npm, $(VSCODE) is not checked.')
+	$(if $(NODE_PROJECTS),tests/node/node_modules/.bin/stylua --check editor_extensions/neovim)
 
 vsix: $(VSCODE)/node_modules/.installed
 	@mkdir -p dist

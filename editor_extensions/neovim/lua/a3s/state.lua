@@ -1,0 +1,27 @@
+---What is known about the one session that the chat shows.
+---@class a3s.State
+---@field id? string
+---@field cwd? string
+---@field title? string set once something has been said
+---@field usage? { used: integer, size: integer, cost?: { amount: number } }
+---@field commands? table<string, table> the server's, once it has announced them
+local M = {
+  choices = {}, ---@type table<string, string> mode, model and effort
+  attachments = {}, ---@type a3s.Attachment[] for the next message
+  waiting = {}, ---@type a3s.Waiting[] approvals and questions, oldest first
+  turns = 0, -- that have not ended
+}
+
+---@return string
+function M.activity()
+  return #M.waiting > 0 and "waiting" or M.turns > 0 and "working" or M.id and "ready" or ""
+end
+
+---@param options table[] ACP config options
+function M.set_choices(options)
+  for _, option in ipairs(options) do
+    M.choices[option.id] = option.currentValue
+  end
+end
+
+return M

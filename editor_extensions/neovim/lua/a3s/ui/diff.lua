@@ -1,0 +1,77 @@
+---A change to a file, side by side in a tab of its own.
+local text = require("a3s.text")
+local windows = require("a3s.ui.windows")
+
+---@class a3s.Diff
+---@field path string
+---@field oldText? string absent for a new file
+---@field newText string
+
+local M = {}
+
+---@param diff a3s.Diff
+---@return string such as "+3 -1"
+function M.size(diff)
+  local added, removed = 0, 0
+  local hunks = vim.text.diff(diff.oldText or "", diff.newText, { result_type = "indices" })
+  for _, hunk in ipairs(hunks) do
+    added, removed = added + hunk[4], removed + hunk[2]
+  end
+  return ("+%d -%d"):format(added, removed)
+end
+
+---@param diff a3s.Diff
+---@param below? integer a buffer to show under the two sides
+---@return integer[] wins which close together
+function M.open(diff, below)
+  local origin = vim.api.nvim_get_current_win()
+  local language = vim.filetype.match({ filename = diff.path })
+  local name = text.for_bar(vim.fn.fnamemodify(diff.path, ":~:."))
+  local function side(win, label, content)
+    vim.api.nvim_win_set_buf(win, windows.scratch(text.lines(content), language))
+    vim.api.nvim_win_call(win, vim.cmd.diffthis)
+    local ends = content:find("\r\n", 1, true) and " [CRLF]" or ""
+    local bar = (" %s: %%<%s%s"):format(label, name, ends)
+    windows.set(
+      win,
+      { winbar = bar, statusline = " ", number = true, wrap = true, conceallevel = 0 }
+    )
+    return win
+  end
+
+  vim.cmd("tab split")
+  vim.wo.winfixbuf = false
+  local left = vim.api.nvim_get_current_win()
+  local right = vim.api.nvim_open_win(0, true, { split = "right" })
+  local wins = {
+    side(left, diff.oldText and "Before" or "Does not exist", diff.oldText or ""),
+    side(right, "After", diff.newText),
+  }
+  vim.cmd("silent! normal! G]c99999[c")
+  if below then
+    wins[3] = vim.api.nvim_open_win(below, false, { split = "below", win = -1 })
+    windows.for_prose(wins[3])
+    windows.set(
+      wins[3],
+      { winbar = "", statusline = " ", diff = false, scrollbind = false, cursorbind = false }
+    )
+    local height = vim.api.nvim_win_text_height(wins[3], {}).all
+    vim.api.nvim_win_set_height(wins[3], math.min(height, math.floor(vim.o.lines / 2)))
+  end
+  for _, win in ipairs(wins) do
+    windows.map(vim.api.nvim_win_get_buf(win), "close", "<Cmd>tabclose<CR>")
+  end
+  windows.tie(wins)
+  local tab = vim.api.nvim_get_current_tabpage()
+  vim.api.nvim_create_autocmd("TabClosed", {
+    callback = function()
+      if not vim.api.nvim_tabpage_is_valid(tab) then
+        pcall(vim.api.nvim_set_current_win, origin)
+        return true
+      end
+    end,
+  })
+  return wins
+end
+
+return M

@@ -1,0 +1,144 @@
+---How each kind of entry in the transcript looks.
+local diff = require("a3s.ui.diff")
+local text = require("a3s.text")
+local windows = require("a3s.ui.windows")
+
+---@class a3s.Entry
+---@field kind "user"|"agent"|"thought"|"call"|"plan"|"note"|"warning"|"error"
+---@field id? string
+---@field text? string
+---@field attached? string[]
+---@field call? table an ACP tool call
+---@field steps? { content: string, status: string }[]
+---@field index? integer
+---@field row? integer where it starts in the buffer, from 0
+
+---@alias a3s.Line [string, string?] the text and its highlight group
+
+local M = {}
+
+local OUTPUT_LINES, MAX_LINE = 4, 300
+local MARKS = {
+  pending = { "○", "A3sMuted" },
+  in_progress = { "●", "A3sActive" },
+  completed = { "✓", "A3sDone" },
+  failed = { "✗", "A3sError" },
+}
+
+---@param call table
+---@return a3s.Diff? change
+---@return string output Markdown
+function M.content_of(call)
+  local change, output = nil, {}
+  for _, item in ipairs(call.content or {}) do
+    change = item.type == "diff" and item or change
+    output[#output + 1] = vim.tbl_get(item, "content", "text")
+  end
+  return change, table.concat(output, "\n")
+end
+
+---@param markdown string
+---@return string[] lines without the fence around them
+local function unfenced(markdown)
+  return text.lines(markdown:match("^```+\n(.*)\n```+$") or markdown)
+end
+
+---@param line string
+---@return string
+local function brief(line)
+  line = text.one_line(line)
+  local kept = vim.fn.strcharpart(line, 0, MAX_LINE)
+  return #kept < #line and kept .. "…" or line
+end
+
+---@param content string
+---@param group? string
+---@param prefix? string
+---@return a3s.Line[]
+local function paragraph(content, group, prefix)
+  return vim.tbl_map(function(line)
+    return { (prefix or "") .. line, group }
+  end, text.lines(content))
+end
+
+---@param status string
+---@param label string
+---@return a3s.Line
+local function marked(status, label)
+  local mark, group = unpack(MARKS[status] or MARKS.pending)
+  return { mark .. " " .. brief(label), group }
+end
+
+---@type table<string, fun(entry: a3s.Entry): a3s.Line[]>
+local draw = {}
+
+function draw.user(entry)
+  local lines = paragraph(entry.text, "A3sUser", "▌ ")
+  for _, label in ipairs(entry.attached) do
+    table.insert(lines, { "▌ + " .. label, "A3sMuted" })
+  end
+  return lines
+end
+
+function draw.agent(entry)
+  return paragraph(entry.text)
+end
+
+function draw.thought(entry)
+  return { { "… Thinking: " .. brief(entry.text:match("%S[^\n]*") or ""), "A3sMuted" } }
+end
+
+function draw.call(entry)
+  local call, agent = entry.call, vim.tbl_get(entry.call, "_meta", "a3s", "agent")
+  local change, output = M.content_of(call)
+  local title = (agent and agent .. ": " or "") .. (call.title or "")
+  local lines = { marked(call.status, change and title .. "  " .. diff.size(change) or title) }
+  if output ~= "" and (call.kind == "execute" or call.status == "failed") then
+    local all = unfenced(output)
+    local hidden = math.max(0, #all - OUTPUT_LINES)
+    lines[2] = hidden > 0 and { ("  │ … %d more"):format(hidden), "A3sMuted" } or nil
+    for n = hidden + 1, #all do
+      table.insert(lines, { "  │ " .. brief(all[n]), "A3sMuted" })
+    end
+  end
+  return lines
+end
+
+function draw.plan(entry)
+  local lines = { { "Plan", "A3sMuted" } }
+  for _, step in ipairs(entry.steps) do
+    local line, group = unpack(marked(step.status, step.content))
+    table.insert(lines, { "  " .. line, group })
+  end
+  return lines
+end
+
+for kind, group in pairs({ note = "A3sMuted", warning = "A3sWarning", error = "A3sError" }) do
+  draw[kind] = function(entry)
+    return paragraph(entry.text, group)
+  end
+end
+
+---@param entry a3s.Entry
+---@return a3s.Line[]
+function M.draw(entry)
+  return draw[entry.kind](entry)
+end
+
+---Opens what the transcript leaves out: a call's diff or output, or a whole thought.
+---@param entry a3s.Entry
+function M.show_details(entry)
+  if entry.kind == "thought" then
+    windows.page("Thinking", text.lines(entry.text), { language = "markdown" })
+  elseif entry.kind == "call" then
+    local change, output = M.content_of(entry.call)
+    if change then
+      diff.open(change)
+    else
+      local lines = text.lines(entry.call.title .. "\n\n")
+      windows.page(entry.call.name or "Tool", vim.list_extend(lines, unfenced(output)))
+    end
+  end
+end
+
+return M
