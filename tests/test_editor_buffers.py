@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.acp_client import AcpError
+from support.scripted_model import say
 from support.tool_calls import bash, edit, patch, read, results, write
 
 BOM = b"\xef\xbb\xbf"
@@ -79,13 +80,41 @@ def test_a_buffer_that_a_command_left_behind_does_not_undo_it(world, editor, rea
         read("f", limit=5),
     ]
     assert results(editor.agent, *script)[-1] == "1|one\n2|generated"
-    results(editor.agent, bash("sleep 0.05"), CHANGES["edit"], edit("f", "two", "three"))
+    results(editor.agent, bash("true"), CHANGES["edit"], edit("f", "two", "three"))
     assert path.read_text() == "three\ngenerated\n"
 
     del editor.buffers["f"]  # it reloads, and then the user goes back to the first text
     editor.agent.do(read("f"))
     editor.buffers["f"] = "one\n"
     assert editor.agent.result(read("f")) == "1|one"
+
+
+def test_a_buffer_is_still_behind_when_the_model_is_slow(world, editor):
+    path = world.write("f", "one\n")
+    editor.buffers["f"] = "one\n"
+    slow_edit = say("", tools=CHANGES["edit"].tools, delay=3.5)
+    editor.agent.do(bash("echo generated >> f"), slow_edit)
+    assert path.read_text() == "two\ngenerated\n"
+
+
+def test_a_buffer_is_behind_in_any_form_and_however_the_file_was_changed(world, editor):
+    forms = {"crlf": b"one\r\n", "bom": BOM + b"one\n", "legacy": b"one\xe9\n", "cut": b"one\n"}
+    for name, data in {**forms, "ignored": b"one\n", "users": b"one\n"}.items():
+        world.write(f"{name}.txt", data)
+        editor.buffers[f"{name}.txt"] = {"legacy": "oneé\n", "cut": "one"}.get(name, "one\n")
+    world.write(".gitignore", "ignored.txt\n")
+    often = [bash(f"for f in [bcl]*.txt; do echo {n} >> $f; done") for n in range(10)]
+    results(editor.agent, *often, bash("echo 9 >> ignored.txt"))
+    editor.agent.request("_a3s/shell", command="sed -i '$a9' users.txt")
+    told = results(editor.agent, *map(read, editor.buffers))
+    assert [each[-2:] for each in told] == ["|9"] * 6
+
+
+def test_typing_after_the_editor_has_reloaded_is_not_taken_for_lag(world, editor):
+    world.write("f", "one\n")
+    editor.agent.do(bash("echo generated >> f"))
+    editor.buffers["f"] = "one\ngenerated\ntyped\n"
+    assert editor.agent.result(read("f")) == "1|one\n2|generated\n3|typed"
 
 
 def test_a_command_that_only_touches_the_file_does_not_hide_unsaved_text(world, editor):

@@ -13,6 +13,7 @@ from agent_server.config.merged import Config
 GENERATED = {"node_modules", "__pycache__", ".venv", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 AGENT_SETTINGS = (".a3s", ".acode", ".claude", ".codex", ".mcp.json")
 HOOK_FOLDERS = (".husky", ".githooks")
+_FOLDERS_AT_LEAST = 200  # are looked through, so that a stall of the machine hides no secret
 
 _SECRET_NAME = re.compile(
     r"\.env(\.(?!(.*\.)?(example|sample|template|dist|defaults)$).*)?|id_(rsa|dsa|ecdsa|ed25519)"
@@ -111,8 +112,8 @@ def holds_credentials(path: str) -> bool:
 def entries_below(folder: str, seconds: float, pruned: set[str]) -> Iterator[os.DirEntry[str]]:
     """Shallow ones first, until the time is up. The caller may add folders to `pruned`."""
     deadline, folders = time.monotonic() + seconds, [folder]
-    for current in folders:
-        if time.monotonic() > deadline:
+    for done, current in enumerate(folders):
+        if done > _FOLDERS_AT_LEAST and time.monotonic() > deadline:
             return
         with contextlib.suppress(OSError):
             for entry in () if current in pruned else os.scandir(current):

@@ -19,7 +19,7 @@ from agent_server.facts.log import LogUnwritable
 from agent_server.facts.types import FileDelta, FilesChanged, Version, Watching
 from agent_server.workspace import text
 from agent_server.workspace.files import Proposal
-from agent_server.workspace.undo import caveats
+from agent_server.workspace.undo import caveats, file_times
 
 if TYPE_CHECKING:
     from agent_server.session.session import Session
@@ -32,6 +32,7 @@ T = TypeVar("T")
 # is reused only for a few times as long as it took, which in a small tree means hardly ever.
 _FRESH_FACTOR = 4
 _MAX_FRESH_SECONDS = 1.0
+_MOST_REPLACED = 8  # contents of one file
 
 
 class Checkpoints:
@@ -42,6 +43,7 @@ class Checkpoints:
         self._watchers: dict[str, Watcher] = {}
         self._too_large: dict[str, str] = {}  # root: why; these are not tried again
         self._failed: dict[str, str] = {}  # likewise, but until the next command
+        self._replaced: dict[str, list[str]] = {}  # path: keys in the vault; only with an editor
         self._fresh_until = 0.0
         self._background: asyncio.Task[None] | None = None
         self._lock = anyio.Lock(fast_acquire=True)
@@ -59,6 +61,14 @@ class Checkpoints:
         await self.settle()
         self.forget_last_look()
         return await self._in_thread(partial(self._using_vault, work))
+
+    async def take_replaced(self, path: Path) -> list[bytes]:
+        """What the file has held before and after commands, since this was last asked."""
+        await self.settle()
+        if keys := self._replaced.pop(str(path), None):
+            with contextlib.suppress(Failure):
+                return await self.with_vault(lambda vault: [*filter(None, map(vault.get, keys))])
+        return []
 
     @contextlib.asynccontextmanager
     async def around_edit(self, proposal: Proposal) -> AsyncIterator[None]:
@@ -95,7 +105,7 @@ class Checkpoints:
         await self.settle()
         await self._look()
         self._session.record(Watching(call_id))
-        started = time.time_ns()
+        started = file_times.now()
         try:
             yield
         finally:
@@ -171,10 +181,19 @@ class Checkpoints:
             left_out.update(reasons)
 
         await self._for_each(list(self._watchers), collect)
+        if self._session.files.editor:
+            self._note_replaced(deltas)
         uncovered = caveats.named(left_out)
         unwatched = self._too_large | self._failed
         uncovered += [f"what commands did in {root} ({why})" for root, why in unwatched.items()]
         self._record(deltas, uncovered, by_command=True)
+
+    def _note_replaced(self, deltas: list[FileDelta]) -> None:
+        for delta in deltas:
+            keys = self._replaced.setdefault(delta["path"], [])
+            sides = filter(None, (delta["before"], delta["after"]))
+            keys += [side["key"] for side in sides if side["key"] not in keys]
+            del keys[1 : 1 - _MOST_REPLACED]  # an editor that never reloads still shows the first
 
     async def _for_each(self, roots: list[str], work: Callable[[str], None]) -> None:
         import sqlite3

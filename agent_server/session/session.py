@@ -89,9 +89,10 @@ class Session:
             self.checkpoints: Checkpoints = parent.checkpoints
         else:
             temporary = Path(os.environ.get("TMPDIR") or "/tmp", f"a3s-{new_id()}").resolve()
-            self.files, self.shell = Files(), Shell(self.places.cwd, log.folder / "output")
+            self.shell = Shell(self.places.cwd, log.folder / "output")
             self.rights = Rights(options.allow, (self.shell.spill_folder, temporary))
             self.confinement, self.checkpoints = Confinement(self, temporary), Checkpoints(self)
+            self.files = Files(self.checkpoints.take_replaced)
             self.hooks = Hooks(lambda text: self.emit(Notice("warning", text)))
         self.asked: set[str] = set()  # questions that are put only once
         self.turn = TurnNotes()

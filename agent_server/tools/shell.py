@@ -1,7 +1,6 @@
 """Run commands, and look after those in the background."""
 
 import re
-import time
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import anyio
@@ -77,10 +76,20 @@ async def run_command(ctx: ToolContext, command: str, timeout: int, background: 
 
     session = ctx.session
     session.shell.make_room()
+    if session.files.editor:
+        await session.files.remember(session.shell.cwd / word for word in _words_of(command))
     if ctx.confined and (sandbox := session.confinement.sandbox):
         return await _run_confined(ctx, sandbox, command, timeout, background)
     ctx.sources += hosts_fetched(command)
     return await _follow(ctx, session.shell.start(command), _Limit(timeout, background))
+
+
+def _words_of(command: str) -> list[str]:
+    from agent_server.policy.shell import parse_script
+
+    script = parse_script(command)
+    arguments = [word for part in (*script.commands, *script.wrapped) for word in part.words[1:]]
+    return [word.text for word in (*script.writes, *script.wrapped_writes, *arguments) if word.text]
 
 
 async def _run_confined(
@@ -147,15 +156,13 @@ class _Limit:
 
 
 async def _follow(ctx: ToolContext, running: Job, limit: _Limit) -> Result:
-    shell, started = ctx.session.shell, time.time()
+    shell = ctx.session.shell
     try:
         exited = await shell.follow(running, limit.scope, ctx.show)
     except anyio.get_cancelled_exc_class():
         await running.process.stop()
         ctx.partial_output = running.take_output()
         raise
-    finally:
-        ctx.session.files.commands.append((started, time.time()))
     code, notes = running.process.exit_code if exited else None, []
     if not exited and not limit.background:
         await running.process.stop()

@@ -1,8 +1,9 @@
 """Text files as the user sees them: the editor's unsaved buffer if there is one, else the disk."""
 
+import contextlib
 import os
-import time
 from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -12,8 +13,7 @@ from agent_server.errors import ToolError
 from agent_server.masking import MASK, holds_secret
 from agent_server.workspace import disk, text
 
-# How long an editor may take to notice that a command changed a file.
-_RELOAD_SECONDS = 3
+_MOST_REMEMBERED = 32  # of the files that one command names
 
 
 class Editor(Protocol):
@@ -62,23 +62,39 @@ class _BufferHistory:
         self._shown: str | None = None
         self._outdated: deque[str | None] = deque(maxlen=16)
 
-    def is_behind(self, raw: str | None, buffer: str, touched_by_command: bool) -> bool:
-        saved, shown = text.digest(raw or ""), text.digest(buffer)
-        if saved == shown:
+    def was_saved(self, digest: str) -> None:
+        if digest not in self._outdated:
+            self._outdated.append(digest)
+
+    def is_behind(self, raw: str, buffer: str) -> bool:
+        """Whether it shows what the file held earlier, and has not been seen to catch up since."""
+        saved = _digest(raw, raw)
+        shown = _digest(buffer, raw), _digest(f"{buffer}\n", raw)
+        if saved in shown:
             self._outdated.clear()
         elif saved != self._saved:
-            self._outdated += (self._saved, self._shown, *[shown] * touched_by_command)
-        self._saved, self._shown = saved, shown
-        return shown in self._outdated
+            self._outdated += (self._saved, self._shown)
+        self._saved, self._shown = saved, shown[0]
+        return any(digest in self._outdated for digest in shown)
 
 
 class Files:
-    def __init__(self) -> None:
+    def __init__(self, replaced: Callable[[Path], Awaitable[list[bytes]]]) -> None:
+        """`replaced` gives what a file has held around commands, since it was last asked."""
         self.editor: Editor | None = None
-        self.commands: deque[tuple[float, float]] = deque(maxlen=32)  # when each began and ended
+        self._replaced = replaced
         self._buffers: dict[Path, _BufferHistory] = defaultdict(_BufferHistory)
 
+    async def remember(self, paths: Iterable[Path]) -> None:
+        """Before a command that names these, since `replaced` knows nothing of ignored files."""
+        for path in [*filter(os.path.isfile, paths)][:_MOST_REMEMBERED]:
+            with contextlib.suppress(OSError, ToolError):
+                if data := await anyio.to_thread.run_sync(disk.read_text_bytes, path):
+                    await self._note_saved(path.resolve(), data)
+
     async def snapshot(self, path: Path) -> Snapshot:
+        for former in await self._replaced(path) if self.editor else []:
+            await self._note_saved(path, former)
         data = disk.read_text_bytes(path)
         raw = None if data is None else text.decode(data)
         if self.editor is None:
@@ -86,8 +102,7 @@ class Files:
         buffer = await self.editor.read(path)
         if buffer is None:  # editors may fail to read a new file, yet be glad to write it
             return Snapshot(raw, "editor" if text.is_plain(raw or "") else "disk")
-        touched = raw is not None and self._command_just_changed(path)
-        is_behind = self._buffers[path].is_behind(raw, buffer, touched)
+        is_behind = self._buffers[path].is_behind(raw or "", buffer)
         if _same_text(buffer, raw or ""):  # some editors answer "" for a missing file
             return Snapshot(raw, "editor" if text.is_plain(raw or "") else "disk")
         if is_behind or not buffer:
@@ -115,14 +130,22 @@ class Files:
         await anyio.to_thread.run_sync(disk.replace, path, text.encode(proposal.after))
         return proposal.after
 
-    def _command_just_changed(self, path: Path) -> bool:
-        changed, recently = path.stat().st_ctime, time.time() - _RELOAD_SECONDS
-        return any(began - 0.01 <= changed <= end for began, end in self.commands if end > recently)
+    async def _note_saved(self, path: Path, data: bytes) -> None:
+        raw = text.decode(data)
+        self._buffers[path].was_saved(await anyio.to_thread.run_sync(_digest, raw, raw))
+
+
+def _comparable(content: str, raw: str) -> str:
+    """Editors guess at the bytes of a file that is not UTF-8, so those do not count."""
+    cleaned = text.clean(content)
+    return cleaned if text.is_utf8(raw) else cleaned.encode("ascii", "ignore").decode()
+
+
+def _digest(content: str, raw: str) -> str:
+    return text.digest(_comparable(content, raw))
 
 
 def _same_text(buffer: str, raw: str) -> bool:
-    """Editors may drop the final newline, and they guess at bytes that are not UTF-8."""
-    ours, theirs = text.clean(raw), text.clean(buffer)
-    if not text.is_utf8(raw):
-        ours, theirs = (side.encode("ascii", "ignore").decode() for side in (ours, theirs))
-    return ours in (theirs, f"{theirs}\n")
+    """Editors may drop the final newline."""
+    theirs = _comparable(buffer, raw)
+    return _comparable(raw, raw) in (theirs, f"{theirs}\n")

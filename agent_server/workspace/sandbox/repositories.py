@@ -39,10 +39,11 @@ def git_settings(folder: str) -> Iterator[str]:
                 yield from git_settings(inner)
 
 
-def index_version(dot_git: str) -> tuple[int, int] | None:
+def index_version(dot_git: str) -> tuple[int, int, int] | None:
+    """With the size, since two versions in one tick of the clock may get the same inode."""
     with contextlib.suppress(OSError, ValueError):
         status = os.stat(f"{_pointer(dot_git) if os.path.isfile(dot_git) else dot_git}/index")
-        return status.st_ino, status.st_mtime_ns
+        return status.st_ino, status.st_mtime_ns, status.st_size
     return None
 
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import time
 from collections.abc import Container
 from itertools import islice
 from typing import NamedTuple
 
 from agent_server.policy.paths import GENERATED
-from agent_server.workspace.undo.tree import CLOCK_TICK, Tree
+from agent_server.workspace.undo import file_times
+from agent_server.workspace.undo.tree import Tree
 
 _MAX_FOLDERS = 100
 _MAX_NAMES = 1000  # in one folder
@@ -56,7 +56,7 @@ class Ignored:
             changed = os.lstat(path).st_ctime_ns
             if known and known.changed == changed:
                 return known
-            settled = changed < time.time_ns() - CLOCK_TICK
+            settled = file_times.is_before(changed, file_times.now())
             with os.scandir(path) as found:
                 entries = list(islice(found, _MAX_NAMES))
             return _Listing(

@@ -17,9 +17,9 @@ from agent_server.policy.paths import GENERATED
 from agent_server.workspace import ignores
 from agent_server.workspace.processes import env_outside
 
-CLOCK_TICK = 20_000_000  # ns; file times are coarser than the clock
 _MAX_ENTRIES = 300_000
 _MAX_SECONDS = 10
+_NEVER_TOO_MANY = 1000  # if so few take long, the machine has stalled
 _WORTH_A_HELPER = 8000
 # Most of a look is one system call for each file, so a second process takes a share of those.
 _HELPER = """\
@@ -96,7 +96,7 @@ def _walk(root: str, known: Container[str], excluded: Container[str], shared: se
     pending = [os.path.join(root, "")]
     while pending:
         folder = pending.pop()
-        if len(entries) > _MAX_ENTRIES or time.monotonic() > deadline:
+        if len(entries) > (_NEVER_TOO_MANY if time.monotonic() > deadline else _MAX_ENTRIES):
             raise TooLarge(f"{root} is too large to watch")
         prefix = folder[cut:]
         try:

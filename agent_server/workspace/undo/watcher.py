@@ -3,15 +3,14 @@
 import os
 import re
 import stat
-import time
 from collections.abc import Container, Mapping
 from pathlib import Path
 
 from agent_server.facts.types import FileDelta, Version
-from agent_server.workspace.undo import caveats, versions
+from agent_server.workspace.undo import caveats, file_times, versions
 from agent_server.workspace.undo.git_objects import GitObjects, is_object
 from agent_server.workspace.undo.ignored import Ignored
-from agent_server.workspace.undo.tree import CLOCK_TICK, Status, Tree, look
+from agent_server.workspace.undo.tree import Status, Tree, look
 from agent_server.workspace.undo.vault import (
     MAX_COPIED_BYTES,
     MAX_COPIED_FILES,
@@ -20,7 +19,6 @@ from agent_server.workspace.undo.vault import (
 )
 
 _SET_ASIDE = re.compile(r"\.blocked-[0-9a-f]{6}(?=/|$)")  # as the sandbox renames settings
-_SECOND = 10**9
 _MOST_LOSSES = 100
 
 
@@ -39,7 +37,7 @@ class Watcher:
         while folders:
             known.update(dict.fromkeys(folders, ""))
             folders = {folder.rpartition("/")[0] for folder in folders} - known.keys()
-        started = time.time_ns()
+        started = file_times.now()
         try:
             self._tree = look(self._root, known, excluded)
             self._ignored.removed(self._tree)
@@ -76,7 +74,7 @@ class Watcher:
                 differs = held_before[name] != self._held.get(name)
             else:
                 differs = was.get(name) != now[name]
-            return differs and now[name][3] <= ended + CLOCK_TICK
+            return differs and now[name][3] <= ended + file_times.CLOCK_TICK
 
         names = [*filter(is_the_commands_change, touched)]
         before = self._keep({name: was[name] for name in names if name in was}, held_before, vault)
@@ -110,7 +108,7 @@ class Watcher:
         return os.path.join(self._root, name)
 
     def _rescan(self) -> tuple[Tree, list[str]]:
-        old, started = self._tree, time.time_ns()
+        old, started = self._tree, file_times.now()
         self._tree = look(self._root, old.entries, self._excluded)
         was, now = old.entries, self._tree.entries
         touched = {name for name, status in now.items() if was.get(name) != status}
@@ -121,8 +119,11 @@ class Watcher:
         return old, sorted(touched)
 
     def _note_recent(self, scan_started: int) -> None:
-        since = scan_started - CLOCK_TICK
-        self._recent = {name for name, status in self._tree.entries.items() if status[3] > since}
+        self._recent = {
+            name
+            for name, status in self._tree.entries.items()
+            if not file_times.is_before(status[3], scan_started)
+        }
 
     def _learn(self, names: list[str]) -> None:
         """Get hold of these paths' present contents, as far as the limits go."""
@@ -156,7 +157,7 @@ def _not_to_delete(
 ) -> dict[str, str]:
     """New paths that may hold what exists nowhere else, each with the reason."""
     files = {name: status for name, status in new.items() if not stat.S_ISDIR(status[0])}
-    older = [name for name, status in files.items() if _is_before(status[2], started)]
+    older = [name for name, status in files.items() if file_times.is_before(status[2], started)]
     # A file that was moved or copied within sight has its original's size and time.
     originals = {status[1:3] for status in was.values()} if older else set()
     reasons = {n: caveats.OLDER_THAN_COMMAND for n in older if files[n][1:3] not in originals}
@@ -167,11 +168,6 @@ def _not_to_delete(
             reasons.pop(name, None)
             reasons[name[: found.end()] if name[: found.end()] in new else name] = caveats.SET_ASIDE
     return dict(sorted(reasons.items()))
-
-
-def _is_before(file_time: int, moment: int) -> bool:
-    """Some file systems round times down, by as much as two seconds."""
-    return file_time < moment - (CLOCK_TICK if file_time % _SECOND else 2 * _SECOND)
 
 
 def _within_limits(statuses: dict[str, Status]) -> list[str]:
