@@ -35,7 +35,7 @@ export class Asking {
     const answered = this.chat.ask(
       {
         title: heading ?? title,
-        code: heading && title,
+        code: heading ? title : argumentsOf(call),
         detail: reason === title ? undefined : reason,
         markdown: textOf(call.content ?? []),
         diffOf: diff && id,
@@ -86,6 +86,12 @@ export class Asking {
     if (freeName && text) content[freeName] = text;
     return choice || text ? { action: "accept", content } : { action: "decline" };
   }
+}
+
+/** For a call of which nothing else says what it will do. */
+function argumentsOf({ kind, content, rawInput }: acp.ToolCallUpdate): string | undefined {
+  const isOpaque = kind === "other" && !content?.length && Object.keys(rawInput ?? {}).length > 0;
+  return isOpaque ? JSON.stringify(rawInput, null, 2) : undefined;
 }
 
 function optionOf(

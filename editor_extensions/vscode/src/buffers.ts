@@ -1,9 +1,9 @@
 /** The server's `fs/*` requests, through which it sees and edits unsaved text. */
 
-import { readFile, realpath, writeFile } from "node:fs/promises";
+import { readFile, realpath } from "node:fs/promises";
 import * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
-import { messageOf } from "./server";
+import { Code } from "./server";
 
 /** Only unsaved text. The server reads the rest from the disk, which is never out of date. */
 export async function readBuffer({
@@ -14,25 +14,23 @@ export async function readBuffer({
   return { content: document.getText() };
 }
 
-/** An open file is edited in its buffer, so that Ctrl+Z works, and saved, so that commands see it. */
+/**
+ * An open file is edited in its buffer, so that Ctrl+Z works, and saved, so that commands see it.
+ * Told that there is no buffer, the server writes the file itself.
+ */
 export async function writeBuffer({ path, content }: acp.WriteTextFileRequest): Promise<void> {
-  try {
-    const document = await documentAt(path);
-    if (document && (document.isDirty || (await matchesDisk(document))))
-      await replaceAndSave(document, content);
-    else await writeFile(path, content);
-  } catch (error) {
-    throw new acp.RequestError(-32603, messageOf(error));
+  const document = await documentAt(path);
+  if (!document || !(document.isDirty || (await matchesDisk(document)))) {
+    throw acp.RequestError.resourceNotFound(path);
   }
-}
-
-async function replaceAndSave(document: vscode.TextDocument, content: string): Promise<void> {
   const edit = new vscode.WorkspaceEdit();
   // VS Code narrows this to the parts that differ, so cursors and folds stay.
   edit.replace(document.uri, new vscode.Range(0, 0, document.lineCount, 0), content);
-  if (!(await vscode.workspace.applyEdit(edit))) throw new Error("the buffer refused the edit.");
+  if (!(await vscode.workspace.applyEdit(edit))) {
+    throw new acp.RequestError(Code.internal, "its buffer refused the edit.");
+  }
   if (!(await document.save()) && document.isDirty) {
-    throw new Error("the buffer has the edit, but could not be saved. Ask the user to save it.");
+    throw new acp.RequestError(Code.internal, "its buffer has the edit but could not be saved.");
   }
 }
 

@@ -44,6 +44,11 @@ export class Chat {
     this.put({ type: "notice", severity, text }, id);
   }
 
+  /** The id of the last entry that is more than a notice. */
+  newestSaid(): string | undefined {
+    return [...this.entries].findLast(([, entry]) => entry.type !== "notice")?.[0];
+  }
+
   /** Runs something that the user asked for, and shows its failure. */
   async attempt(action: () => unknown): Promise<void> {
     try {

@@ -7,6 +7,7 @@ import type { Chat } from "./chat";
 import { type Context, chipOf } from "./context";
 import { showHistory } from "./history";
 import type { Link } from "./link";
+import { isRefusal } from "./server";
 import type { SlashCommand } from "./shared";
 import type { Updates } from "./updates";
 import type { Views } from "./views";
@@ -46,7 +47,8 @@ export class Conversation {
   async submit(text: string): Promise<void> {
     await this.link.ready();
     if (!this.link.sessionId) return this.returned.fire(text);
-    if (text.startsWith("!")) return this.work("_a3s/shell", { command: text.slice(1).trim() });
+    if (text.startsWith("!"))
+      return void (await this.work("_a3s/shell", { command: text.slice(1).trim() }));
     if (!this.isCommand(text)) return this.prompt(text, this.context.take());
     try {
       await this.run(split(text.slice(1)));
@@ -79,18 +81,32 @@ export class Conversation {
     if (!this.link.sessionId && this.chat.entries.size > said) await this.link.restart();
   }
 
-  async prompt(text: string, attached: acp.ContentBlock[]): Promise<void> {
+  /** A message that led to nothing goes back to the input box. */
+  private async prompt(text: string, attached: acp.ContentBlock[]): Promise<void> {
     const steers = this.running > 0 && !text.startsWith("/");
-    this.chat.put({ type: "user", text, chips: attached.map(chipOf) });
+    const prompt = [{ type: "text", text }, ...attached];
+    const id = this.chat.put({ type: "user", text, chips: attached.map(chipOf) });
     try {
-      await this.work(steers ? "_session/steering" : "session/prompt", {
-        prompt: [{ type: "text", text }, ...attached],
+      const { outcome } = await this.work(steers ? "_session/steering" : "session/prompt", {
+        prompt,
       });
+      if (outcome !== "failed") return;
+      this.chat.say("warning", "The running turn did not take this message.");
     } catch (error) {
-      this.returned.fire(text);
-      this.context.add(...attached);
-      throw error;
+      const wasTaken = isRefusal(error)
+        ? this.chat.newestSaid() !== id
+        : await this.survivedRestart(text);
+      if (isRefusal(error)) this.chat.say("error", error.message);
+      if (wasTaken) return;
     }
+    this.returned.fire(text);
+    this.context.add(...attached);
+  }
+
+  private async survivedRestart(text: string): Promise<boolean> {
+    await this.link.ready();
+    const last = [...this.chat.entries.values()].findLast((entry) => entry.type === "user");
+    return Boolean(this.link.sessionId) && last?.text === text;
   }
 
   private isCommand(text: string): boolean {
@@ -100,12 +116,13 @@ export class Conversation {
     return OWN_COMMANDS.some((command) => command.name === name);
   }
 
-  private async work(method: string, params: object): Promise<void> {
+  private async work(method: string, params: object): Promise<Ending> {
     this.chat.set({ working: ++this.running > 0 });
     try {
-      const { stopReason = "", outcome } = await this.link.call<Ending>(method, params);
-      if (outcome === "failed") throw new Error("The turn ended before it took this message.");
-      if (ENDINGS[stopReason]) this.chat.say("warning", ENDINGS[stopReason]);
+      const ending = await this.link.call<Ending>(method, params);
+      const why = ENDINGS[ending.stopReason ?? ""];
+      if (why) this.chat.say("warning", why);
+      return ending;
     } finally {
       this.chat.set({ working: --this.running > 0 });
     }

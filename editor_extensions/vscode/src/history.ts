@@ -36,7 +36,11 @@ export async function showHistory(link: Link): Promise<void> {
 }
 
 async function rename(link: Link, sessionId: string, value: string): Promise<void> {
-  const title = await vscode.window.showInputBox({ title: "Rename the session", value });
+  const title = await vscode.window.showInputBox({
+    title: "Rename the session",
+    placeHolder: "Title",
+    value,
+  });
   if (title?.trim()) await link.call("session/set_title", { sessionId, title });
 }
 

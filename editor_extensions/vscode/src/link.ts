@@ -12,12 +12,14 @@ const RESTARTS = 3;
 const RESTART_WINDOW_MS = 60_000;
 const LAST_SESSION = "session";
 
+type Choices = Record<string, string>;
 type Opened = { sessionId: string; configOptions?: acp.SessionConfigOption[] | null };
 
 export class Link {
   sessionId?: string;
   private server?: Server;
-  private starting?: Promise<void>;
+  /** Starts and changes of session run one after another, and no message overtakes them. */
+  private queue?: Promise<void>;
   private crashes: number[] = [];
   /** While a session is being opened, so that a failure leaves the chat as it was. */
   private held?: acp.SessionNotification[];
@@ -39,19 +41,18 @@ export class Link {
     return { cwd, mcpServers: [], ...(others.length ? { additionalDirectories: others } : {}) };
   }
 
-  /** Starts the server at first use, and waits for any start that is under way. */
+  /** Starts the server at first use, and waits until the session is settled. */
   async ready(): Promise<void> {
     if (this.server?.connected === false) await this.server.ended;
-    await (this.starting ?? this.restart());
+    await (this.queue ?? this.restart());
   }
 
-  restart(): Promise<void> {
-    this.starting = Promise.resolve(this.starting).then(() => this.start());
-    return this.starting;
+  restart(chosen: Choices = {}): Promise<void> {
+    return this.inOrder(() => this.start(chosen));
   }
 
   async restartIfUsed(): Promise<void> {
-    if (this.starting) await this.restart();
+    if (this.queue) await this.restart();
   }
 
   async stop(): Promise<void> {
@@ -82,15 +83,17 @@ export class Link {
     } while (cursor);
   }
 
-  async startAfresh(): Promise<void> {
-    const chosen = this.chat.state.options;
-    await this.open(() => this.agent.request("session/new", this.where));
-    await this.carryOver(chosen);
+  startAfresh(): Promise<void> {
+    return this.inOrder(async () => {
+      const chosen = this.chat.state.options;
+      await this.create();
+      await this.carryOver(chosen);
+    });
   }
 
   async resume(sessionId: string): Promise<void> {
     try {
-      await this.load(sessionId);
+      await this.inOrder(() => this.load(sessionId));
     } catch (error) {
       if (!hasCode(error, Code.busy)) throw error;
       await this.offerFork(sessionId);
@@ -98,8 +101,11 @@ export class Link {
   }
 
   async fork(sessionId: string): Promise<void> {
-    const copy = await this.call<Opened>("session/fork", { sessionId, ...this.where });
-    await this.load(copy.sessionId);
+    await this.inOrder(async () => {
+      this.requireIdle();
+      const copy = await this.call<Opened>("session/fork", { sessionId, ...this.where });
+      await this.load(copy.sessionId);
+    });
     this.chat.say("info", "This is a fork. The original session stays as it was.");
   }
 
@@ -108,7 +114,18 @@ export class Link {
     return this.server.agent;
   }
 
-  private async start(): Promise<void> {
+  private inOrder(action: () => Promise<void>): Promise<void> {
+    const done = Promise.resolve(this.queue).then(action);
+    this.queue = done.catch(() => {}); // the caller reports it
+    return done;
+  }
+
+  private requireIdle(): void {
+    if (this.sessionId && this.chat.state.working)
+      throw new Error("A turn is running. Stop it first.");
+  }
+
+  private async start(chosen: Choices): Promise<void> {
     await this.stop();
     const obstacle = workspaceObstacle();
     this.chat.set({ obstacle, connecting: !obstacle });
@@ -121,6 +138,7 @@ export class Link {
         if (this.server === server) void this.recover(cause);
       });
       await this.reopen();
+      await this.carryOver(chosen);
     } catch (error) {
       this.chat.set({ obstacle: obstacleFor(error) });
     } finally {
@@ -131,13 +149,11 @@ export class Link {
   /** The session that this workspace had last, or else a new one. */
   private async reopen(): Promise<void> {
     const last = this.memory.get<string>(LAST_SESSION);
-    if (!last) return this.startAfresh();
-    const chosen = this.chat.state.options;
+    if (!last) return this.create();
     try {
       await this.load(last);
-      await this.carryOver(chosen);
     } catch (error) {
-      await this.startAfresh();
+      await this.create();
       if (hasCode(error, Code.busy)) void this.chat.attempt(() => this.offerFork(last));
       else if (!hasCode(error, Code.notFound))
         this.chat.say("warning", `The last session did not open: ${messageOf(error)}`);
@@ -152,7 +168,7 @@ export class Link {
       this.chat.set({ obstacle: obstacleFor(`The server keeps stopping. ${cause}`) });
       return this.stop();
     }
-    await this.restart();
+    await this.restart(this.chat.state.options);
     if (this.sessionId)
       this.chat.say("warning", `The server stopped and was started again. ${cause}`);
   }
@@ -169,6 +185,10 @@ export class Link {
     if (choice) await this.fork(sessionId);
   }
 
+  private create(): Promise<void> {
+    return this.open(() => this.agent.request("session/new", this.where));
+  }
+
   private load(sessionId: string): Promise<void> {
     return this.open(async () => ({
       ...(await this.agent.request("session/load", { sessionId, ...this.where })),
@@ -177,9 +197,8 @@ export class Link {
   }
 
   private async open(request: () => Promise<Opened>): Promise<void> {
+    this.requireIdle();
     const left = this.sessionId;
-    if (left && this.chat.state.working) throw new Error("A turn is running. Stop it first.");
-    if (this.held) throw new Error("Another session is being opened.");
     const held: acp.SessionNotification[] = [];
     this.held = held;
     try {
@@ -195,7 +214,7 @@ export class Link {
     if (left && left !== this.sessionId) await this.call("session/close", { sessionId: left });
   }
 
-  private async carryOver(chosen: Record<string, string>): Promise<void> {
+  private async carryOver(chosen: Choices): Promise<void> {
     for (const [configId, value] of Object.entries(chosen)) {
       if (this.chat.state.options[configId] === value) continue;
       await this.chat.attempt(() => this.call("session/set_config_option", { configId, value }));

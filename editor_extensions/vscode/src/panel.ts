@@ -19,7 +19,7 @@ export class Panel implements vscode.WebviewViewProvider {
       const { state } = chat;
       this.post({ type: "show", state, ...changes });
       if (this.view) {
-        this.view.description = state.title;
+        this.view.title = state.title ?? "Chat";
         if (state.asks.length > asked) this.view.show(true);
       }
       asked = state.asks.length;
@@ -53,7 +53,7 @@ export class Panel implements vscode.WebviewViewProvider {
 
   async focus(): Promise<void> {
     await vscode.commands.executeCommand("a3s.chat.focus");
-    this.post({ type: "draft", text: "" });
+    this.post({ type: "focus" });
   }
 
   private page(webview: vscode.Webview): string {

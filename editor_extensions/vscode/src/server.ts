@@ -12,12 +12,17 @@ const START_SECONDS = 60;
 const STOP_SECONDS = 5;
 const STDERR_TAIL = 1000;
 
-export const Code = { noModel: -32000, notFound: -32002, busy: 1003 };
+export const Code = { internal: -32603, noModel: -32000, notFound: -32002, busy: 1003 };
 
 export class MissingProgram extends Error {}
 
 export function hasCode(error: unknown, code: number): boolean {
-  return error instanceof acp.RequestError && error.code === code;
+  return isRefusal(error) && error.code === code;
+}
+
+/** Whether the server answered with this error, as opposed to going away. */
+export function isRefusal(error: unknown): error is acp.RequestError {
+  return error instanceof acp.RequestError;
 }
 
 export function messageOf(error: unknown): string {

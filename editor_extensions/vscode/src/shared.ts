@@ -94,7 +94,8 @@ export type State = {
 export type ToWebview =
   | { type: "show"; state: State; entries: [string, Entry][]; reset: boolean }
   | { type: "files"; query: string; paths: string[] }
-  | { type: "draft"; text: string };
+  | { type: "draft"; text: string }
+  | { type: "focus" };
 
 export type FromWebview =
   | { type: "ready" | "cancel" | "pickContext" | "attachActive" }

@@ -89,7 +89,7 @@ export class Views {
     { refresh }: Table,
     words: string[],
   ): Promise<void> {
-    const isNewest = () => [...this.chat.entries.keys()].at(-1) === id;
+    const isNewest = () => this.chat.newestSaid() === id;
     for (let count = 0; refresh && count < MOST_REFRESHES; count++) {
       await sleep(refresh * 1000);
       if (!isNewest()) return;

@@ -59,7 +59,9 @@ function Chat({ state, entries }: { state: State; entries: [string, Entry][] }) 
           <EntryView key={id} id={id} entry={entry} />
         ))}
         {obstacle && <ObstacleCard obstacle={obstacle} />}
-        {!(obstacle || entries.length || connecting || working) && <Welcome />}
+        {state.options.mode && !(obstacle || entries.length || connecting || working) && (
+          <Welcome />
+        )}
         {(connecting || (working && !asks.length)) && (
           <div class="notice busy">
             <Icon name="loading" />
@@ -73,14 +75,12 @@ function Chat({ state, entries }: { state: State; entries: [string, Entry][] }) 
         ))}
         {plan.length > 0 && !asks.length && <Plan steps={plan} />}
       </div>
-      {!obstacle && (
-        <Composer
-          state={state}
-          onSubmit={() => {
-            follows.current = true;
-          }}
-        />
-      )}
+      <Composer
+        state={state}
+        onSubmit={() => {
+          follows.current = true;
+        }}
+      />
     </>
   );
 }

@@ -19,7 +19,6 @@ export function Composer({ state, onSubmit }: { state: State; onSubmit: () => vo
     setCursor(0);
     setDismissed(false);
     host.setState({ draft });
-    input.current?.focus();
   }
 
   function submit() {
@@ -32,6 +31,7 @@ export function Composer({ state, onSubmit }: { state: State; onSubmit: () => vo
   function complete(item: Completion) {
     if (item.path) send({ type: "attachPath", path: item.path });
     edit(item.text);
+    input.current?.focus();
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -48,15 +48,16 @@ export function Composer({ state, onSubmit }: { state: State; onSubmit: () => vo
     event.preventDefault();
   }
 
-  useMessages(
-    (message) => message.type === "draft" && edit([message.text, text].filter(Boolean).join("\n")),
-  );
+  useMessages((message) => {
+    if (message.type === "focus") input.current?.focus();
+    if (message.type === "draft") edit([message.text, text].filter(Boolean).join("\n"));
+  });
   useEffect(() => {
     if (document.hasFocus()) input.current?.focus();
   }, []);
 
   return (
-    <div class="composer">
+    <div class="composer" hidden={Boolean(state.obstacle)}>
       {items.length > 0 && <Menu items={items} cursor={cursor} onPick={complete} />}
       <Attachments state={state} />
       <textarea
