@@ -132,7 +132,9 @@ def test_any_client_gets_commands_as_markdown(world):
     assert agent.prompt("/etc/hosts is what?", say("A file.")).text == "A file."
     assert world.model.requests[0].json()["model"] == "n"
     assert "/models" not in world.model.requests[0].body.decode()
-    menu = next(u.data for u in agent.client.updates if u.kind == "available_commands_update")
+    updates = agent.client.updates
+    agent.client.wait_until(lambda: any("availableCommands" in u.data for u in updates))
+    menu = next(u.data for u in updates if u.kind == "available_commands_update")
     listed = agent.prompt("/help").text
     assert all(f"| {command['name']}" in listed for command in menu["availableCommands"])
 

@@ -23,7 +23,7 @@ from support.model_wire import (
     text_block,
 )
 from support.scripted_model import Turn, call, say
-from support.world import DIALECTS
+from support.world import DIALECTS, within_a_limit
 
 A, B = '{"file_path": "a.txt"}', '{"file_path": "b}.txt"}'
 
@@ -127,9 +127,12 @@ def test_other_names_for_the_output_limit_get_a_continuation(world, reason):
 
 
 def test_calls_that_keep_coming_after_a_finish_reason_are_waited_for(world):
-    events = [piece(A, "read", id="x"), chunk("stop"), *[chunk()] * 8, piece(B, "read", id="y")]
-    turn = start(world).do(Turn(events=[*events, DONE], interval=0.25))
-    assert turn.statuses == ["completed"] * 2
+    def story(_):
+        events = [piece(A, "read", id="x"), chunk("stop"), *[chunk()] * 8, piece(B, "read", id="y")]
+        turn = start(world).do(Turn(events=[*events, DONE], interval=0.25))
+        assert turn.statuses == ["completed"] * 2
+
+    within_a_limit(story)
 
 
 def test_a_call_cut_short_but_reported_as_whole_does_not_run(world):

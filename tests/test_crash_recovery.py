@@ -21,7 +21,6 @@ from support.turns import (
     error_of,
     facts,
     messages,
-    streamed,
     text_of,
     wait_for_file,
 )
@@ -45,9 +44,10 @@ def recovered(world, killed):
     return agent.replay, request
 
 
+@pytest.mark.cold
 def test_a_kill_in_mid_stream_keeps_the_partial_text(world, agent):
     agent.start("Count", COUNTED, SLOW_WORDS)
-    agent.client.wait_until(lambda: "word100 " in streamed(agent.client))  # over a second's worth
+    agent.client.wait_until(lambda: "word20 " in world.log_of(agent.session).read_text())
 
     replay, request = recovered(world, agent)
     assert "word20 " in replay.text and "".join(SLOW_WORDS.text).startswith(replay.text)
@@ -85,16 +85,15 @@ def test_a_kill_during_an_approval_changes_nothing(world):
 
 def test_a_log_cut_at_any_byte_loads_and_goes_on(world, agent):
     world.write("a.txt", "café 😀\n")
-    read = call("read", file_path="a.txt")
+    log, read = world.log_of(agent.session), call("read", file_path="a.txt")
     agent.prompt(
         "Work 😀",
         calls(read, call("ls"), COUNTED),
         call("edit", file_path="a.txt", old_string="café", new_string="thé"),
         call("update_plan", plan=[{"content": "Edit", "status": "completed"}]),
-        say(["é😀 "] * 50, reasoning="Hm.", interval=0.01),
+        say(["é😀 "] * 50, reasoning="Hm.", pause=(25, lambda: b'"Draft"' in log.read_bytes())),
     )
     agent.prompt("More", read, say("All done."))
-    log = world.log_of(agent.session)
     whole = log.read_bytes()
     ends = [at + 1 for at, byte in enumerate(whole) if byte == ord("\n")]
     dice = random.Random(1)
@@ -211,6 +210,7 @@ def test_a_folder_that_cannot_hold_sessions_is_named(world):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
+@pytest.mark.cold
 def test_nothing_runs_unrecorded_and_the_session_outlives_a_full_disk(world, agent):
     log, pid = world.log_of(agent.session), agent.client.process.pid
     unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -241,6 +241,7 @@ def test_a_log_that_was_deleted_meanwhile_does_not_pass_for_saved(world, agent):
     assert not (world.work / "runs").exists()
 
 
+@pytest.mark.cold
 def test_a_huge_session_loads_without_being_held_in_memory(world, agent):
     world.write("a.txt", ("x" * 99 + "\n") * 190)
     agent.do(call("read", file_path="a.txt"))

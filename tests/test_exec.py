@@ -46,6 +46,7 @@ def test_a_dash_reads_the_prompt_from_stdin(world):
     assert "Review:\\n\\ndiff é" in world.model.requests[0].body.decode()
 
 
+@pytest.mark.cold
 def test_json_and_resume(world):
     first = json.loads(execute(world, [say("One.")], "First", "--format", "json").stdout)
     assert (first["text"], first["stopReason"], first["exitCode"]) == ("One.", "end_turn", 0)
@@ -68,6 +69,7 @@ def test_jsonl_streams_updates_and_ends_with_the_result(world):
     assert (last["type"], last["text"]) == ("result", "Done.")
 
 
+@pytest.mark.cold
 def test_an_output_schema_is_enforced(world):
     world.write("schema.json", '\ufeff{"type": "object", "required": ["n"]}')
     flags = ["Count", "--output-schema", "schema.json"]
@@ -170,6 +172,7 @@ def test_the_task_ends_quietly_when_its_reader_has_gone(world):
         assert process.stderr.read() == ""
 
 
+@pytest.mark.cold
 def test_a_projects_own_packages_never_stand_in_for_ours(world):
     for name in ("terminal_client/__init__", "agent_server/__init__", "a3s_acp", "anyio"):
         world.write(f"{name}.py", "raise SystemExit('the project was imported')")

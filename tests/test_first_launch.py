@@ -23,6 +23,7 @@ def fill_in(screen, source, *answers):
         screen.send(answer)
 
 
+@pytest.mark.cold
 def test_an_endpoint_is_listed_tried_and_saved_after_a_wrong_key(world):
     world.model.pages["/v1/models"] = {"data": [{"id": "small"}, {"id": "large"}]}
     world.model.play([say("Incorrect API key", status=401), say("OK"), say("Hello there.")])

@@ -12,7 +12,7 @@ from support.scripted_model import call, say
 from support.tool_calls import bash, read, results
 from support.turns import error_of, last_said
 from support.verdicts import everything_said, verdicts
-from support.world import A3S, KEY, eventually, is_alive
+from support.world import A3S, KEY, eventually, is_alive, within_a_limit
 
 EVENTS = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "TurnEnd", "Stop"]
 TOUCH, ECHO = bash("touch made"), bash("echo hello")
@@ -170,11 +170,18 @@ def test_a_failing_guard_is_reported_and_the_call_asks_unless_on_error_allows(wo
 
 
 def test_a_hook_that_hangs_is_stopped_at_its_time_limit(world):
-    world.configure(hook("PreToolUse", "sleep 600 & echo $! > pid; wait", timeout=0.5))
-    agent = world.agent()
-    assert verdicts(agent, ECHO) == ["ask"]
-    assert "no answer within 0.5 s" in agent.client.permissions[0]["_meta"]["a3s"]["reason"]
-    eventually(lambda: not is_alive((world.work / "pid").read_text()))
+    def story(seconds):
+        world.configure(hook("PreToolUse", "sleep 600 & echo $! > pid; wait", timeout=seconds))
+        agent = world.agent()
+        assert verdicts(agent, ECHO) == ["ask"]
+        assert (
+            f"no answer within {seconds} s" in agent.client.permissions[0]["_meta"]["a3s"]["reason"]
+        )
+        pid = (world.work / "pid").read_text()
+        assert pid
+        eventually(lambda: not is_alive(pid))
+
+    within_a_limit(story)
 
 
 def test_a_guard_sees_through_other_names_and_into_children(world):

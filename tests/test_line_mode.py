@@ -142,13 +142,14 @@ def test_typing_ahead_never_answers_and_ctrl_c_ends_the_turn(world, term):
 @BOTH_KEYBOARDS
 def test_an_approval_that_times_out_gives_the_prompt_back(world, term):
     world.model.play([call("bash", command="touch x")])
-    with LineMode(world, "--timeout", "2", term=term) as terminal:
+    with LineMode(world, "--timeout", "1", term=term) as terminal:
         terminal.enter("Go")
         terminal.see("time limit")
         terminal.leave()
     assert terminal.echoes
 
 
+@pytest.mark.cold
 def test_questions_a_plan_and_pickers(world):
     ask = call("ask_user", question="Which database?", options=["SQLite", "Postgres"])
     plan = call("present_plan", plan="## Steps\n1. Add the table")

@@ -20,6 +20,7 @@ class Mean(unittest.TestCase):
 
 
 @pytest.mark.parametrize("api", DIALECTS)
+@pytest.mark.cold
 def test_finds_fixes_and_verifies_a_bug(world, api):
     world.configure(api=api)
     source = world.write("stats.py", BUGGY)

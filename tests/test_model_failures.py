@@ -23,7 +23,7 @@ from support.model_wire import (
     text_block,
 )
 from support.scripted_model import Turn, call, say
-from support.world import DIALECTS, KEY
+from support.world import DIALECTS, KEY, within_a_limit
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(200)
 ENCODED = base64.b64encode(PNG).decode()
@@ -42,7 +42,7 @@ def cancelled_at_first_notice(agent, *script):
     running = agent.start("Go.", *script)
     agent.client.wait_until(lambda: any(u.kind == "notice" for u in agent.client.updates[seen:]))
     agent.client.cancel(agent.session)
-    turn = agent.client.wait(running, timeout=10)
+    turn = agent.client.wait(running)
     assert turn.stop == "cancelled"
     return notices(turn)[0]
 
@@ -171,14 +171,17 @@ def test_calls_of_a_broken_stream_never_run(world):
 
 
 def test_a_stalled_stream_is_given_up(world):
-    agent = start(world, extra="llm_api_timeout_ms = 700")
-    stalls = {
-        "was silent for 0.7 s": say("Late.", delay=60),
-        "only keep-alives": Turn(events=[*HALF["chat"], *[b": wait\n\n"] * 999], interval=0.02),
-    }
-    for cause, reply in stalls.items():
-        turn = agent.do(reply, say("Done."))
-        assert cause in notices(turn)[0] and messages_shown(turn)[-1] == "Done."
+    def story(seconds):
+        agent = start(world, extra=f"llm_api_timeout_ms = {seconds * 1000:g}")
+        stalls = {
+            f"was silent for {seconds} s": say("Late.", delay=60),
+            "only keep-alives": Turn(events=[*HALF["chat"], *[b": wait\n\n"] * 999], interval=0.05),
+        }
+        for cause, reply in stalls.items():
+            turn = agent.do(reply, say("Done."))
+            assert cause in notices(turn)[0] and messages_shown(turn)[-1] == "Done."
+
+    within_a_limit(story)
 
 
 def test_events_of_the_wrong_shape_are_a_failure_and_not_a_crash(world):

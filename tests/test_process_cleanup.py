@@ -8,7 +8,7 @@ import pytest
 
 from support.scripted_model import say
 from support.tool_calls import bash
-from support.world import eventually, is_alive, tool_results
+from support.world import eventually, is_alive, tool_results, within_a_limit
 
 # Grandchildren: an ordinary one, one in a group of its own, and one in a session of its own.
 FAMILY = f"""
@@ -37,13 +37,17 @@ def started(world, agent):
 
 
 def test_a_timeout_sends_term_then_kill_and_keeps_the_output(world, agent):
-    stubborn = "(trap '' TERM; exec sleep 300) & echo $! >> pids"
-    command = f"{FAMILY}\n{stubborn}\ntrap 'echo cleaned up; exit' TERM; wait"
-    told = agent.result(bash(command, timeout=2000))
-    assert told.startswith("started\n")
-    assert "cleaned up\n" in told
-    assert "Stopped after 2 s" in told
-    assert [is_alive(pid) for pid in started(world, agent)] == [False] * 5
+    def story(seconds):
+        pids = world.write("pids", "")
+        stubborn = "(trap '' TERM; exec sleep 300) & echo $! >> pids"
+        command = f"{FAMILY}\n{stubborn}\ntrap 'echo cleaned up; exit' TERM; wait"
+        told = agent.result(bash(command, timeout=int(seconds * 1000)))
+        assert told.startswith("started\n")
+        assert "cleaned up\n" in told
+        assert f"Stopped after {seconds} s" in told
+        assert [is_alive(pid) for pid in pids.read_text().split()] == [False] * 5
+
+    within_a_limit(story)
 
 
 def test_cancel_stops_the_command_and_keeps_the_output(world, agent):
@@ -65,6 +69,7 @@ ENDINGS = {
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.cold
 def test_commands_and_jobs_end_with_their_session(world, agent, ending):
     agent.do(bash(f"mkdir job; cd job; {FAMILY.replace('started', 'up')}"))
     agent.start("Go.", bash(f"{FAMILY}\nwait"))

@@ -127,8 +127,8 @@ def test_modes_and_options_stay_in_step_and_are_saved(world, agent):
 
 def test_commands_are_announced_after_the_session_and_run_as_prompts(world, agent):
     client = agent.client
-    assert client.updates == []
     client.wait_until(lambda: client.updates)
+    assert client.received[1]["result"]["sessionId"] == agent.session
     assert {"help", "effort"} <= {c["name"] for c in client.updates[0].data["availableCommands"]}
 
     assert "Effort: low" in agent.prompt("/effort low").text
@@ -326,6 +326,7 @@ def test_close_in_mid_turn_cancels_it_and_a_load_may_follow_at_once(world, agent
 
 
 @pytest.mark.parametrize(("ending", "code"), [("eof", 0), (signal.SIGTERM, 143)])
+@pytest.mark.cold
 def test_the_server_leaves_no_command_behind(world, agent, ending, code):
     job = call("bash", command="sleep 600 & echo $! > job")
     agent.start("Go", job, SLEEP)

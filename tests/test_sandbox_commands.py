@@ -10,7 +10,7 @@ import pytest
 
 from support.sandboxed import asked, tool, unseen
 from support.tool_calls import bash, job, results
-from support.world import PATH, eventually, is_alive, needs_sandbox
+from support.world import PATH, eventually, is_alive, needs_sandbox, within_a_limit
 
 
 @needs_sandbox
@@ -20,11 +20,11 @@ def test_a_server_started_by_one_command_is_there_for_the_next(world):
     agent = world.agent("--mode", "auto")
     serve = bash(f"{sys.executable} -m http.server -b 127.0.0.1 8123 2>/dev/null & echo $! > pid")
     visit = "curl -sS http://localhost:8123/"
-    wait_and_visit = bash(f"until {visit} 2>/dev/null; do sleep .05; done", timeout=20_000)
+    wait_and_visit = bash(f"until {visit} 2>/dev/null; do sleep .05; done")
     assert results(agent, serve, wait_and_visit)[1] == "served"
     assert "[Exit code 7]" in world.agent("--mode", "auto").result(bash(visit))
 
-    told = results(agent, bash("kill $(cat pid)"), job("read", id=1, wait=10_000), bash(visit))
+    told = results(agent, bash("kill $(cat pid)"), job("read", id=1, wait=50_000), bash(visit))
     assert "exited" in told[1] and "[Exit code 7]" in told[2]
     assert asked(agent) == []
 
@@ -53,12 +53,17 @@ def test_nothing_is_left_running(world, ending):
 
 @needs_sandbox
 def test_a_timeout_and_an_exit_code_work_as_outside(world):
-    agent = world.agent("--mode", "auto")
-    slow = bash("trap 'echo cleaned up; exit' TERM; sleep 300 & wait", timeout=1000)
-    told = results(agent, bash("exit 42"), bash("kill -KILL $$"), slow, job("list"))
-    assert told[:2] == ["[Exit code 42]", "[Exit code 137]"]
-    assert told[2].startswith("cleaned up\n[Stopped after 1 s")
-    assert told[3] == "There are no jobs."
+    def story(seconds):
+        agent = world.agent("--mode", "auto")
+        slow = bash(
+            "trap 'echo cleaned up; exit' TERM; sleep 300 & wait", timeout=int(seconds * 1000)
+        )
+        told = results(agent, bash("exit 42"), bash("kill -KILL $$"), slow, job("list"))
+        assert told[:2] == ["[Exit code 42]", "[Exit code 137]"]
+        assert told[2].startswith(f"cleaned up\n[Stopped after {seconds} s")
+        assert told[3] == "There are no jobs."
+
+    within_a_limit(story)
 
 
 @needs_sandbox

@@ -215,6 +215,7 @@ def test_the_hosts_sockets_are_hidden(world, tmp_path_factory, folder):
             listener.accept()
 
 
+@pytest.mark.cold
 def test_provider_keys_are_out_of_reach(world):
     world.env["MY_KEY"] = KEY
     agent = auto(world)

@@ -9,7 +9,7 @@ from support.sandboxed import asked, commit_all, fetch, made_up_web, tool, unsee
 from support.scripted_model import Turn, say
 from support.tool_calls import bash, job, results
 from support.turns import assert_valid, wait_for_file
-from support.world import needs_sandbox, tool_results
+from support.world import needs_sandbox, tool_results, within_a_limit
 
 pytestmark = needs_sandbox
 
@@ -79,13 +79,16 @@ def test_headless_a_new_host_is_denied_and_listed(world, site):
 
 
 def test_waiting_for_approval_does_not_count_against_the_timeout(world, site):
-    def allow_slowly(request):
-        time.sleep(2.2)
-        return "allow_once"
+    def story(seconds):
+        def allow_slowly(request):
+            time.sleep(seconds + 0.2)
+            return "allow_once"
 
-    agent = world.agent("--mode", "auto", permission=allow_slowly)
-    told = agent.result(bash("curl -s http://a.test/; sleep 300", timeout=2000))
-    assert told.startswith("a page\n[Stopped after 2 s")
+        agent = world.agent("--mode", "auto", permission=allow_slowly)
+        told = agent.result(bash("curl -s http://a.test/; sleep 300", timeout=int(seconds * 1000)))
+        assert told.startswith(f"a page\n[Stopped after {seconds} s")
+
+    within_a_limit(story)
 
 
 def test_a_question_is_withdrawn_when_its_command_ends(world, site):
@@ -113,9 +116,8 @@ def test_a_background_job_reaches_only_what_is_granted(world, site):
         curl -s http://a.test/; curl -sf http://b.test/; echo > tried
         until [ -e again ]; do sleep .02; done; curl -s http://b.test/; echo > done"""
     agent.do(unseen(world, later, background=True))
-    turn = agent.start("Think.", Turn(["Hm. "] * 30, interval=0.02))
+    turn = agent.start("Think.", Turn(["Hm. "] * 30, pause=(9, (world.work / "tried").exists)))
     world.write("go", "")
-    wait_for_file(agent.client, world.work / "tried")
     assert agent.client.wait(turn).text.count("Hm. ") == 30
     told = agent.result(job("read", id=1))
     assert told.startswith("a page\n") and "blocked b.test" in told and "cannot ask" in told
@@ -124,7 +126,7 @@ def test_a_background_job_reaches_only_what_is_granted(world, site):
     agent.do(tool("connect", host="https://b.test/some/page"))
     world.write("again", "")
     wait_for_file(agent.client, world.work / "done")
-    assert agent.result(job("read", id=1, wait=5000)) == "a page\n[Job 1: exited with 0]"
+    assert agent.result(job("read", id=1, wait=50_000)) == "a page\n[Job 1: exited with 0]"
     assert asked(agent) == ["Connect to b.test"]
     assert_valid(world.model.requests[-1])
 

@@ -77,7 +77,7 @@ def test_a_switches_to_auto_even_after_starting_to_reject(world):
 def test_typing_never_answers_and_ctrl_c_withdraws_the_question(world):
     world.model.play([Turn(tools=[("bash", {"command": "touch ran"})], delay=0.2)])
     with FullScreen(world) as screen:
-        screen.ready().send("Go")
+        screen.ready().type("Go\rzz")
 
         def type_on():
             screen.type("z")

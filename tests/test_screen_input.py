@@ -3,6 +3,8 @@
 import base64
 import re
 
+import pytest
+
 from support.screen import FullScreen
 from support.screen_turns import (
     ALLOW_COMMANDS,
@@ -131,6 +133,7 @@ def test_menus_complete_commands_and_files(world):
         assert "parser.py" in rest and "notes.md" in rest
 
 
+@pytest.mark.cold
 def test_what_is_typed_ahead_runs_in_order(world):
     world.model.play([say("Planned.")])
     with FullScreen(world) as screen:

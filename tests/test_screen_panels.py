@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.screen import FullScreen
 from support.scripted_model import call, say
 
@@ -177,6 +179,7 @@ def test_clear_leaves_a_session_that_the_picker_brings_back(world):
     assert b"Pears?" not in third
 
 
+@pytest.mark.cold
 def test_top_follows_the_processes_and_a_job_is_stopped_only_when_asked(world):
     world.model.play([call("bash", command="sleep 600", background=True), say("Started.")])
     with FullScreen(world, "--mode", "yolo") as screen:

@@ -35,6 +35,7 @@ def test_leaving_restores_the_terminal_and_says_how_to_resume(world, keys):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+@pytest.mark.cold
 def test_a_signal_during_a_turn_leaves_nothing_behind(world, number):
     with FullScreen(world, *ALLOW_COMMANDS) as screen:
         hold(world, screen.ready())
@@ -45,6 +46,7 @@ def test_a_signal_during_a_turn_leaves_nothing_behind(world, number):
     eventually(lambda: not any(is_alive(each.pid) for each in family))
 
 
+@pytest.mark.cold
 def test_a_closed_terminal_leaves_nothing_behind(world):
     with FullScreen(world, *ALLOW_COMMANDS) as screen:
         hold(world, screen.ready())
@@ -139,6 +141,7 @@ def test_escape_sequences_stay_text(world):
     assert screen.emulator.title == ""
 
 
+@pytest.mark.cold
 def test_a_dead_server_is_replaced_and_nothing_typed_is_lost(world):
     with FullScreen(world) as screen:
         screen.ready().press("shift+tab")

@@ -3,6 +3,8 @@
 import base64
 import re
 
+import pytest
+
 from support.screen import FullScreen
 from support.screen_turns import ALLOW_COMMANDS, HELD, program, see_idle
 from support.scripted_model import Turn, call, say
@@ -48,6 +50,7 @@ def test_markdown_and_reasoning(world):
         screen.see("Thought 4.")
 
 
+@pytest.mark.cold
 def test_cards_show_live_output_diffs_the_plan_and_children(world):
     world.write("a.py", "total = price + tax\n")
     steps = [{"content": "Fix the sum", "status": "in_progress"}]

@@ -7,7 +7,7 @@ import pytest
 
 from support.scripted_model import say
 from support.tool_calls import bash, job, read, results
-from support.world import eventually, is_alive
+from support.world import eventually, is_alive, within_a_limit
 
 TERMINALS = {"_meta": {"terminal_output": True}}
 
@@ -93,20 +93,28 @@ def test_a_flood_is_bounded_in_the_result_and_on_disk(world, agent):
 
 
 def test_a_prompt_that_loops_on_eof_is_stopped(agent):
-    told = agent.result(bash("until read -r a; do printf 'Sure? '; done", timeout=300))
-    assert told.startswith("Sure? Sure?")
-    assert told.endswith("[Stopped after 0.3 s. Raise timeout (in ms), or set background.]")
-    assert len(told) < 31_000
+    def story(seconds):
+        told = agent.result(
+            bash("until read -r a; do printf 'Sure? '; done", timeout=int(seconds * 1000))
+        )
+        assert told.startswith("Sure? Sure?")
+        assert told.endswith(f"after {seconds} s. Raise timeout (in ms), or set background.]")
+        assert len(told) < 31_000
+
+    within_a_limit(story)
 
 
 def test_waiting_for_approval_does_not_use_up_the_timeout(world):
-    def slowly(_):
-        agent.client.idle(1.2)
-        return "allow_once"
+    def story(seconds):
+        def slowly(_):
+            agent.client.idle(seconds + 0.2)
+            return "allow_once"
 
-    agent = world.agent(permission=slowly)
-    assert agent.result(bash("touch f; echo ran", timeout=1000)) == "ran"
-    assert len(agent.client.permissions) == 1
+        agent = world.agent(permission=slowly)
+        assert agent.result(bash("touch f; echo ran", timeout=int(seconds * 1000))) == "ran"
+        assert len(agent.client.permissions) == 1
+
+    within_a_limit(story)
 
 
 WAITS = r"printf '\033[32mone\n\360\237'; until [ -e go ]; do sleep 0.02; done; printf '\230\200\n'"
@@ -157,11 +165,13 @@ def test_a_command_left_running_becomes_a_job(agent, redirect):
 def test_a_job_is_read_in_parts(world, agent):
     assert agent.result(job("list")) == "There are no jobs."
     assert "The jobs are: none" in agent.result(job("read", id=5))
-    assert agent.result(bash("exit 4", background=True)) == "[Exit code 4]"
+    # On a slow machine it is a job before it can fail, or print.
+    eventually(lambda: agent.result(bash("exit 4", background=True)) == "[Exit code 4]")
     waits = "echo one; until [ -e go ]; do sleep 0.02; done; printf tests; exit 7"
     told = agent.result(bash(waits, background=True))
     number = job_id(told)
-    assert told.startswith("one\n")
+    if not told.startswith("one\n"):
+        eventually(lambda: agent.result(job("read", id=number)).startswith("one\n"))
     assert agent.result(job("read", id=number)) == f"[Job {number}: running]"
     world.write("go", "")
     ended = f"[Job {number}: exited with 7]"

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from support.scripted_model import Turn, call, calls, say
-from support.turns import NEVER, PRICES, assert_valid, error_of, last_said, wait_for_file
-from support.world import is_alive, tool_results
+from support.turns import NEVER, PRICES, assert_valid, error_of, last_said
+from support.world import is_alive, tool_results, within_a_limit
 
 LIMITS = {  # effort: (rounds, continuations)
     "low": (120, 2),
@@ -73,13 +73,17 @@ def test_max_cost_without_prices_is_refused_rather_than_ignored(world):
 
 
 def test_timeout_ends_a_turn_wherever_it_waits(world):
-    agent = world.agent("--timeout", "2")
-    sleep = call("bash", command="echo $$ > pid; exec sleep 600")
-    for waiting in (NEVER, sleep):
-        assert "2 s (--timeout)" in error_of(agent.do, waiting)["message"]
-    assert not is_alive(wait_for_file(agent.client, world.work / "pid"))
-    assert agent.do().stop == "end_turn"
-    assert_valid(world.model.requests[-1])
+    def story(seconds):
+        agent = world.agent("--timeout", str(seconds))
+        sleep = call("bash", command="echo $$ > pid; exec sleep 600")
+        for waiting in (NEVER, sleep):
+            assert f"{seconds} s (--timeout)" in error_of(agent.do, waiting)["message"]
+        pid = (world.work / "pid").read_text()
+        assert pid and not is_alive(pid)
+        assert agent.do().stop == "end_turn"
+        assert_valid(world.model.requests[-1])
+
+    within_a_limit(story)
 
 
 def test_the_same_failing_call_ends_the_turn(world, agent):

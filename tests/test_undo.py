@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import threading
 
 import pytest
 
@@ -105,11 +106,14 @@ def test_changes_made_during_an_approval_are_the_users(world, a, agent):
 @pytest.mark.parametrize("second", [bash("echo last >> a"), edit("a", "mine\n", "mine\nlast\n")])
 def test_a_change_between_two_of_the_turns_own_is_kept(world, a, second):
     agent = world.agent("--mode", "yolo")
-    slow = say("", tools=second.tools, delay=0.9)
+    go_on = threading.Event()
+    slow = say("", tools=second.tools, pause=(0, go_on.is_set))
     turn = agent.start("Go.", bash("echo two > a"), slow, say("Done."))
     agent.client.wait_until(lambda: "FilesChanged" in world.log_of(agent.session).read_text())
     a.write_text("mine\n")
     mine = world.write("mine", "x")
+    agent.client.idle(1)  # the longest that a scan is reused for
+    go_on.set()
     assert agent.client.wait(turn).statuses == ["completed"] * 2
     assert said(agent, "undo")[1:3] == [CONFLICT, "restore  a"]
     assert (a.read_text(), mine.read_text()) == ("mine\n", "x")

@@ -81,7 +81,7 @@ def test_a_workspace_emptied_in_the_sandbox_comes_back(world):
 
 def test_packs_are_let_go_when_the_session_closes(world):
     def open_packs():
-        files = (file for child in psutil.Process().children() for file in child.open_files())
+        files = psutil.Process(agent.client.process.pid).open_files()
         return [file for file in files if file.path.startswith(f"{world.work}/.git")]
 
     commit_and_pack(world, "a")

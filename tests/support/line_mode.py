@@ -6,6 +6,7 @@ import re
 import pexpect
 import psutil
 
+from support.terminal import spawn
 from support.world import A3S
 
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\r")
@@ -16,16 +17,8 @@ class LineMode:
         # Nothing here answers when asked where the cursor is.
         env = {**world.env, "TERM": term, "PROMPT_TOOLKIT_NO_CPR": "1"}
         plain = [] if term == "dumb" else ["--plain"]  # a dumb terminal must not need the flag
-        self.process = pexpect.spawn(
-            A3S,
-            ["code", *plain, *arguments],
-            cwd=world.work,
-            env=env,
-            encoding="utf-8",
-            timeout=30,
-            dimensions=(40, columns),
-        )
-        self.process.delaybeforesend = None
+        command = [A3S, "code", *plain, *arguments]
+        self.process = spawn(world, command, env, 40, columns, encoding="utf-8")
         self.process.logfile_read = self._output = io.StringIO()
 
     @property

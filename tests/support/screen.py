@@ -7,11 +7,12 @@ import pexpect
 import psutil
 import pyte
 
-from support.world import A3S
+from support.terminal import spawn
+from support.world import A3S, PATIENCE
 
 KEYS = {
     "enter": "\r",
-    "escape": "\x1b",
+    "escape": "\x1b\x1b[27;5;49~",  # and the unbound Ctrl+1, so that no key joins it as Alt
     "tab": "\t",
     "shift+tab": "\x1b[Z",
     "backspace": "\x7f",
@@ -25,6 +26,7 @@ KEYS = {
     "shift+enter": "\x1b[27;2;13~",
     "alt+enter": "\x1b\r",
 }
+_REST_OF_FRAME_SECONDS = 1
 
 
 class _Emulator(pyte.Screen):
@@ -32,21 +34,26 @@ class _Emulator(pyte.Screen):
         super().select_graphic_rendition(*attributes)
 
 
+def _is_mid_frame(data):
+    """A terminal hands a long write over in parts. A frame ends with the style or the cursor."""
+    return len(data) >= 1024 and not data.endswith((b"\x1b[0m", b"\x1b[?25h"))
+
+
 class FullScreen:
     def __init__(self, world, *arguments, size=(100, 30), env=None, command=(A3S, "code")):
         env = {**world.env, "TERM": "xterm-256color", "COLORTERM": "truecolor", **(env or {})}
         self.started = time.monotonic()
-        self.process = pexpect.spawn(
-            command[0], [*command[1:], *arguments], cwd=world.work, env=env, dimensions=size[::-1]
-        )
-        self.process.delaybeforesend = None
+        self.process = spawn(world, [*command, *arguments], env, *size[::-1])
         self.raw = b""
         self.emulator = _Emulator(*size)
         self._stream = pyte.ByteStream(self.emulator)
+        self._rows = None
 
     @property
     def rows(self):
-        return [row.rstrip() for row in self.emulator.display]
+        if self._rows is None:
+            self._rows = [row.rstrip() for row in self.emulator.display]
+        return self._rows
 
     @property
     def text(self):
@@ -57,19 +64,25 @@ class FullScreen:
         return psutil.Process(self.process.pid).children()[0]
 
     def read(self, seconds=0.02):
-        """False once the program has ended."""
+        """Takes in whole frames only. False once the program has ended."""
+        data = b""
         try:
-            data = self.process.read_nonblocking(1 << 16, seconds)
+            data += self.process.read_nonblocking(1 << 16, seconds)
+            while _is_mid_frame(data):
+                data += self.process.read_nonblocking(1 << 16, _REST_OF_FRAME_SECONDS)
         except pexpect.TIMEOUT:
-            return True
+            if not data:
+                return True
         except pexpect.EOF:
-            return False
+            if not data:
+                return False
         self.raw += data
+        self._rows = None
         # The emulator would take this for underlining.
         self._stream.feed(data.replace(b"\x1b[>4;1m", b"").replace(b"\x1b[>4m", b""))
         return True
 
-    def until(self, condition, seconds=20):
+    def until(self, condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
         while not condition():
             assert self.read() and time.monotonic() < deadline, f"it never came true:\n{self.text}"
@@ -88,7 +101,7 @@ class FullScreen:
 
     def idle(self, seconds):
         end = time.monotonic() + seconds
-        self.until(lambda: time.monotonic() > end, seconds + 5)
+        self.until(lambda: time.monotonic() > end)
 
     def ready(self):
         self.see("mock/m")
@@ -101,8 +114,6 @@ class FullScreen:
         for key in keys:
             control = chr(ord(key[-1]) & 31) if key.startswith("ctrl+") else None
             self.type(KEYS.get(key) or control or key.replace("alt+", "\x1b"))
-            if key == "escape":
-                self.idle(0.15)  # or the next key would be taken for Alt with it
 
     def send(self, line):
         self.type(line + "\r")
@@ -125,10 +136,11 @@ class FullScreen:
 
     def resize(self, columns, rows):
         self.emulator.resize(rows, columns)
+        self._rows = None
         self.process.setwinsize(rows, columns)
 
     def exit_code(self):
-        deadline = time.monotonic() + 20
+        deadline = time.monotonic() + PATIENCE
         while self.read():
             assert time.monotonic() < deadline, f"it did not end:\n{self.text}"
         assert b"Traceback" not in self.raw, self.raw.decode(errors="replace")[-3000:]

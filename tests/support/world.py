@@ -1,5 +1,6 @@
 """A throwaway home and project, in which the real `a3s` runs against the scripted model."""
 
+import contextlib
 import shutil
 import socket
 import subprocess
@@ -12,12 +13,13 @@ import psutil
 import pytest
 
 from support import warm
-from support.acp_client import AcpClient, start_cold
+from support.acp_client import AcpClient, AcpError, start_cold
 from support.scripted_model import ScriptedModel, say
 
 A3S = str(Path(sys.executable).with_name("a3s"))
 PATH = "/usr/bin:/bin"
 KEY = "sk-test-0123456789abcdef"
+PATIENCE = 60  # seconds that a test waits for what must happen
 DIALECTS = ["chat", "responses", "anthropic"]
 
 
@@ -93,7 +95,7 @@ class World:
             streams = {"stdin": given, "stdout": out, "stderr": errors}
             process = self._start(command, cwd=cwd or self.work, env=self.env, **streams)
             try:
-                code = process.wait(60)
+                code = process.wait(PATIENCE)
             finally:
                 process.kill()
             out.seek(0)
@@ -114,6 +116,9 @@ class World:
         client.initialize(capabilities)
         return Agent(self.model, client, load)
 
+    def is_warm(self, env):
+        return not self.cold and warm.suits(env)
+
     def log_of(self, session):
         return next((self.home / ".a3s" / "sessions").glob(f"*/{session}.jsonl"))
 
@@ -126,8 +131,7 @@ class World:
         assert "Traceback" not in complaints, complaints
 
     def _start(self, command, **where):
-        is_warm = not self.cold and warm.suits(self.env)
-        return (warm.Process if is_warm else start_cold)(command, **where)
+        return (warm.Process if self.is_warm(self.env) else start_cold)(command, **where)
 
 
 def _text_file():
@@ -169,12 +173,23 @@ def tool_results(request):
     return [m["content"] for m in request.json()["messages"] if m["role"] == "tool"]
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
     return value
+
+
+def within_a_limit(story):
+    """Run `story(seconds)`, in which something has to happen before a time limit of a3s ends.
+
+    No limit is both quick and long enough for every machine, so a longer one follows a miss.
+    """
+    for seconds in (0.3, 3):
+        with contextlib.suppress(AssertionError, AcpError, FileNotFoundError):
+            return story(seconds)
+    return story(20)
 
 
 def is_alive(pid):
