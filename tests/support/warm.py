@@ -1,11 +1,13 @@
 """Run `a3s` in a process forked from a parent that has already done the slow imports.
 
-The process is real, and has its own environment, folder, session, streams and exit code.
+The process is real, and has its own environment, folder, session, streams and exit code. If it
+is a client, the first server that it starts is forked from it in the same way.
 As a program, this file is that parent; it ends when its socket is closed.
 """
 
 import atexit
 import contextlib
+import fcntl
 import functools
 import gc
 import importlib
@@ -15,8 +17,10 @@ import signal
 import socket
 import subprocess
 import sys
+import termios
 import threading
 import time
+import traceback
 
 # None of these may read the environment when it is imported.
 PRELOADED = """
@@ -27,7 +31,7 @@ PRELOADED = """
     agent_server.tools.shell agent_server.tools.editing agent_server.tools.reading
     agent_server.tools.searching agent_server.workspace.sandbox.sandbox
     agent_server.workspace.undo.watcher agent_server.models.stream agent_server.models.chat
-    agent_server.fronts.lsp.server
+    agent_server.fronts.lsp.server prompt_toolkit rich.console rich.syntax rich.table markdown_it
 """.split()  # noqa: SIM905
 _ENVIRONMENT = {"LANG": "C.UTF-8"}
 _READ_BY_PYTHON = ("PYTHON", "LANG", "LC_", "TZ", "LD_")
@@ -76,7 +80,7 @@ class Process:
 
 
 def _pipe():
-    return [open(end, mode, 0) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True)]  # noqa: SIM115
+    return [open(end, mode, 0) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True)]
 
 
 @functools.cache
@@ -117,6 +121,42 @@ def _serve(tests):
         tests.sendall(json.dumps(answer).encode())
 
 
+class _Popen(subprocess.Popen):
+    """Where a client would execute Python to get its server, the fork runs that at once."""
+
+    def __init__(self, command, *arguments, **options):
+        subprocess.Popen = _Popen.__base__
+        if command[1:4] == ["-P", "-m", "terminal_client"]:
+            options |= {"preexec_fn": lambda: _become_server(command[3:]), "restore_signals": False}
+        super().__init__(command, *arguments, **options)
+
+
+def _become_server(command):
+    try:
+        signal.set_wakeup_fd(-1)
+        for number in signal.valid_signals():
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_DFL)
+        gc.freeze()  # or the client's objects could close descriptors that are the server's by then
+        os.closerange(3, 1024)
+        _run(command)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _run(command):
+    # The old ones remember what kind of file they had.
+    sys.stdin, sys.stdout, sys.stderr = sys.__stdin__, sys.__stdout__, sys.__stderr__ = [
+        open(0, closefd=False),  # noqa: SIM115
+        open(1, "w", closefd=False),  # noqa: SIM115
+        open(2, "w", buffering=1, errors="backslashreplace", closefd=False),  # noqa: SIM115
+    ]
+    sys.argv = command
+    return sys.modules["terminal_client.cli"].main()
+
+
 def _main():
     for module in PRELOADED:
         importlib.import_module(module)
@@ -126,13 +166,13 @@ def _main():
     for number, descriptor in enumerate(descriptors):
         os.dup2(descriptor, number)
         os.close(descriptor)
-    # Python's own remember what kind of file the parent had.
-    sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)  # noqa: SIM115
+    if os.isatty(0):
+        fcntl.ioctl(0, termios.TIOCSCTTY)
     os.chdir(request["cwd"])
     os.environ.clear()
     os.environ.update(request["env"])
-    sys.argv = request["command"]
-    sys.exit(sys.modules["terminal_client.cli"].main())
+    subprocess.Popen = _Popen
+    sys.exit(_run(request["command"]))
 
 
 if __name__ == "__main__":
