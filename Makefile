@@ -1,5 +1,7 @@
 PYTHON ?= python3
 DIR ?= .
+# One more than there are cores, since tests also wait.
+WORKERS ?= $(shell echo $$(($$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)))
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
@@ -13,7 +15,7 @@ run: $(VENV)/.installed
 	@$(BIN)/a3s code --workspace "$(DIR)" $(ARGS)
 
 test: setup
-	$(BIN)/python -m pytest -q -n auto --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest -q -n $(WORKERS) --dist loadgroup $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
