@@ -21,6 +21,14 @@ local function edit(command, context)
   end)
 end
 
+---The built-in picker leaves the screen stale until the next key, which would hide the edit.
+---@type lsp.Handler
+local function ask(...)
+  local answer = vim.lsp.handlers["window/showMessageRequest"](...)
+  vim.cmd.redraw()
+  return answer
+end
+
 ---@type vim.lsp.Config
 return {
   cmd = function(dispatchers)
@@ -28,4 +36,5 @@ return {
   end,
   root_markers = { ".git" },
   commands = { ["a3s.edit"] = edit },
+  handlers = { ["window/showMessageRequest"] = ask },
 }

@@ -14,7 +14,7 @@ local windows = require("a3s.ui.windows")
 
 local M = {}
 
-local ANNOUNCEMENT_WAIT, POLL = 5000, 20
+local ANNOUNCEMENT_WAIT, POLL = 30000, 20
 
 ---@class a3s.OwnCommand
 ---@field description string

@@ -11,6 +11,7 @@ local text = require("a3s.text")
 local M = {}
 
 local MAX_BYTES = 2 ^ 20
+local SEVERITIES = { "error", "warning", "information", "hint" }
 
 ---The current buffer or, from the chat, the one that the user came from.
 ---@return integer
@@ -66,7 +67,7 @@ function M.attach_diagnostics(range)
     return a.lnum < b.lnum
   end)
   local lines = vim.tbl_map(function(each)
-    local severity = vim.diagnostic.severity[each.severity]:lower()
+    local severity = SEVERITIES[each.severity]
     local origin = vim.trim(("%s %s"):format(each.source or "", each.code or ""))
     local line = ("%d:%d: %s: %s"):format(each.lnum + 1, each.col + 1, severity, each.message)
     return origin == "" and line or ("%s (%s)"):format(line, origin)

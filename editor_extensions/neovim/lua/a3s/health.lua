@@ -20,7 +20,7 @@ function M.check()
   end
   local found, command = pcall(config.command, "--version")
   if not found then
-    return vim.health.error(command, "Install a3s, or give its path as the option `cmd`.")
+    return vim.health.error(tostring(command), "Install a3s, or give its path as the option `cmd`.")
   end
   local runs, version = output_of(command)
   if not runs then

@@ -26,7 +26,6 @@ local M = {
   INTERNAL = -32603,
   NO_MODEL = -32000,
   NOT_FOUND = -32002,
-  TURN_FAILED = 1001,
   SESSION_BUSY = 1003,
 }
 

@@ -2,7 +2,7 @@
 local M = {}
 
 ---Shows a failure in the chat.
----@param failure string|a3s.RpcError
+---@param failure any a message, or an a3s.RpcError
 function M.report(failure)
   local message = type(failure) == "table" and failure.message or tostring(failure)
   require("a3s.ui.transcript").add({ kind = "error", text = message })

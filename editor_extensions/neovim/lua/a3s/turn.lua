@@ -2,7 +2,6 @@
 local buffers = require("a3s.buffers")
 local context = require("a3s.context")
 local panel = require("a3s.ui.panel")
-local rpc = require("a3s.rpc")
 local server = require("a3s.server")
 local session = require("a3s.session")
 local state = require("a3s.state")
@@ -36,7 +35,7 @@ local function run(method, params)
   return ok, outcome
 end
 
----During a turn, a plain message steers it. One that did not arrive goes back to the prompt.
+---During a turn, a plain message steers it. One that came to nothing goes back to the prompt.
 ---@async
 ---@param message string
 function M.say(message)
@@ -47,13 +46,15 @@ function M.say(message)
     table.insert(labels, context.label(attachment.uri))
   end
   local ok, outcome = pcall(session.ensure)
+  local was_taken_up = false
   if ok then
     local steers = state.turns > 0 and not vim.startswith(message, "/")
-    transcript.add({ kind = "user", text = message, attached = labels })
+    local entry = transcript.add({ kind = "user", text = message, attached = labels })
     panel.follow()
     ok, outcome = run(steers and "_session/steering" or "session/prompt", { prompt = blocks })
+    was_taken_up = not steers and transcript.last() ~= entry
   end
-  if (not ok and outcome.code ~= rpc.TURN_FAILED) or outcome.outcome == "failed" then
+  if not (ok or was_taken_up) or outcome and outcome.outcome == "failed" then
     state.attachments = vim.list_extend(attachments, state.attachments)
     panel.put_back(message)
   end

@@ -24,7 +24,8 @@ local function chunks(kind)
       entry = transcript.add({ kind = kind, id = update.messageId, text = "", attached = {} })
     end
     if block.type == "text" then
-      entry.text = entry.text .. block.text
+      entry.arrived = entry.arrived or {}
+      table.insert(entry.arrived, block.text)
     else
       local uri = block.uri or vim.tbl_get(block, "resource", "uri")
       table.insert(entry.attached, uri and context.label(uri) or block.type)

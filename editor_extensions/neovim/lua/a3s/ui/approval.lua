@@ -51,12 +51,13 @@ local function open(params, choices)
   end
 
   local wins, buf
+  local footer = windows.hints("close", "decide later", "cancel", "interrupt")
   if change then
-    buf = windows.scratch(lines)
+    buf = windows.scratch(vim.list_extend(lines, { footer }))
+    windows.highlight(buf, #lines - 1, "A3sMuted")
     wins = diff.open(change, buf)
   else
     vim.list_extend(lines, document == "" and {} or text.lines("\n" .. document))
-    local footer = windows.hints("close", "decide later", "cancel", "interrupt")
     local language = document ~= "" and "markdown" or nil
     wins = { (windows.page("Approve?", lines, { language = language, footer = footer })) }
     buf = vim.api.nvim_win_get_buf(wins[1])

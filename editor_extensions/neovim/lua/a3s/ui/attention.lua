@@ -20,12 +20,17 @@ function M.show_next()
   return first ~= nil
 end
 
-local function show_if_idle()
+---@return boolean
+local function is_due()
   local first = state.waiting[1]
-  if first and not first.seen and panel.has_focus() and vim.api.nvim_get_mode().mode == "n" then
+  return first ~= nil and not first.seen and panel.has_focus() and vim.fn.mode(1) == "n"
+end
+
+local show_if_due = vim.schedule_wrap(function()
+  if is_due() then
     M.show_next()
   end
-end
+end)
 
 ---Waits for the user's answer.
 ---@async
@@ -38,8 +43,8 @@ function M.wait(subject, request, show)
   -- SafeState comes only when no typed keys are left to handle.
   local watcher = vim.api.nvim_create_autocmd("SafeState", {
     callback = function()
-      if not waiting.seen and panel.has_focus() and vim.fn.mode(1) == "n" then
-        vim.schedule(show_if_idle)
+      if is_due() then
+        show_if_due()
       end
     end,
   })
@@ -56,7 +61,7 @@ function M.wait(subject, request, show)
         vim.log.levels.WARN
       )
     end
-    vim.schedule(show_if_idle)
+    show_if_due()
   end)
   vim.api.nvim_del_autocmd(watcher)
   state.waiting = vim.tbl_filter(function(other)

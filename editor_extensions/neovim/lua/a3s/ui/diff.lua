@@ -14,10 +14,18 @@ local M = {}
 function M.size(diff)
   local added, removed = 0, 0
   local hunks = vim.text.diff(diff.oldText or "", diff.newText, { result_type = "indices" })
-  for _, hunk in ipairs(hunks) do
+  for hunk in vim.iter(hunks) do
     added, removed = added + hunk[4], removed + hunk[2]
   end
   return ("+%d -%d"):format(added, removed)
+end
+
+---What a buffer's lines would not show.
+---@param content string
+---@return string
+local function line_ends(content)
+  return (content:find("\r\n", 1, true) and " [CRLF]" or "")
+    .. (content:find("[^\n]$") and " [no final newline]" or "")
 end
 
 ---@param diff a3s.Diff
@@ -28,10 +36,11 @@ function M.open(diff, below)
   local language = vim.filetype.match({ filename = diff.path })
   local name = text.for_bar(vim.fn.fnamemodify(diff.path, ":~:."))
   local function side(win, label, content)
-    vim.api.nvim_win_set_buf(win, windows.scratch(text.lines(content), language))
+    local buf = windows.scratch(text.lines(content), language)
+    vim.api.nvim_buf_set_name(buf, ("a3s://%d/%s"):format(buf, label)) -- for the tab line
+    vim.api.nvim_win_set_buf(win, buf)
     vim.api.nvim_win_call(win, vim.cmd.diffthis)
-    local ends = content:find("\r\n", 1, true) and " [CRLF]" or ""
-    local bar = (" %s: %%<%s%s"):format(label, name, ends)
+    local bar = (" %s: %%<%s%s"):format(label, name, line_ends(content))
     windows.set(
       win,
       { winbar = bar, statusline = " ", number = true, wrap = true, conceallevel = 0 }
@@ -40,14 +49,13 @@ function M.open(diff, below)
   end
 
   vim.cmd("tab split")
-  vim.wo.winfixbuf = false
+  vim.t.a3s_diff, vim.wo.winfixbuf = true, false
   local left = vim.api.nvim_get_current_win()
   local right = vim.api.nvim_open_win(0, true, { split = "right" })
   local wins = {
     side(left, diff.oldText and "Before" or "Does not exist", diff.oldText or ""),
     side(right, "After", diff.newText),
   }
-  vim.cmd("silent! normal! G]c99999[c")
   if below then
     wins[3] = vim.api.nvim_open_win(below, false, { split = "below", win = -1 })
     windows.for_prose(wins[3])
@@ -61,6 +69,7 @@ function M.open(diff, below)
   for _, win in ipairs(wins) do
     windows.map(vim.api.nvim_win_get_buf(win), "close", "<Cmd>tabclose<CR>")
   end
+  vim.cmd("silent! normal! gg]c[czz") -- the first change, also if it is in line 1
   windows.tie(wins)
   local tab = vim.api.nvim_get_current_tabpage()
   vim.api.nvim_create_autocmd("TabClosed", {

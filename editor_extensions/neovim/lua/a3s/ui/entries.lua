@@ -7,6 +7,7 @@ local windows = require("a3s.ui.windows")
 ---@field kind "user"|"agent"|"thought"|"call"|"plan"|"note"|"warning"|"error"
 ---@field id? string
 ---@field text? string
+---@field arrived? string[] more of the text, joined only when it is drawn
 ---@field attached? string[]
 ---@field call? table an ACP tool call
 ---@field steps? { content: string, status: string }[]
@@ -89,7 +90,8 @@ function draw.thought(entry)
 end
 
 function draw.call(entry)
-  local call, agent = entry.call, vim.tbl_get(entry.call, "_meta", "a3s", "agent")
+  local call = assert(entry.call)
+  local agent = vim.tbl_get(call, "_meta", "a3s", "agent")
   local change, output = M.content_of(call)
   local title = (agent and agent .. ": " or "") .. (call.title or "")
   local lines = { marked(call.status, change and title .. "  " .. diff.size(change) or title) }
@@ -122,6 +124,9 @@ end
 ---@param entry a3s.Entry
 ---@return a3s.Line[]
 function M.draw(entry)
+  if entry.arrived then
+    entry.text, entry.arrived = entry.text .. table.concat(entry.arrived), nil
+  end
   return draw[entry.kind](entry)
 end
 

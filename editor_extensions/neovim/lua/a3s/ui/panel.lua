@@ -11,12 +11,13 @@ local M = {}
 
 local MIN_HEIGHT, MAX_HEIGHT = 3, 12
 local ACTIVITIES = {
-  waiting = "%#A3sWarning#● waiting for you%*",
+  waiting = "%#A3sWarning#● waiting%*",
   working = "%#A3sActive#● working%*",
 }
 
 local chat, prompt = -1, -1 -- buffers
 local chat_win, prompt_win = -1, -1
+local shown_activity = ""
 
 ---@param line string
 local function submit(line)
@@ -51,7 +52,7 @@ local function status_bar()
   local used = usage and ("%d%%%%%s"):format(100 * usage.used / usage.size, spent) or ""
   local activity = ACTIVITIES[state.activity()]
   local left = text.for_bar(table.concat(facts, " · "))
-  return (" %s%%<%s%%= %s "):format(activity and activity .. "  " or "", left, used)
+  return (" %s%s%%<%%= %s "):format(activity and activity .. "  " or "", left, used)
 end
 
 ---@return string
@@ -61,11 +62,17 @@ local function placeholder()
   elseif state.turns > 0 then
     return windows.hints("send", "steer", "cancel", "interrupt")
   end
-  return windows.hints("send", "send", "new_line", "new line") .. " · / commands"
+  return windows.hints("send", "send")
+    .. " · / commands · "
+    .. windows.hints("new_line", "new line")
 end
 
 ---Brings the bars, the hints and the prompt's height up to date.
 function M.refresh()
+  if shown_activity ~= state.activity() then
+    shown_activity = state.activity()
+    vim.cmd("redrawstatus!") -- the user's may show it
+  end
   if not is_open() then
     return
   end
@@ -176,6 +183,9 @@ end
 
 ---Shows the chat in this tab, and goes to the prompt.
 function M.open()
+  if vim.t.a3s_diff then
+    vim.cmd.tabclose()
+  end
   if not M.is_visible() then
     M.close()
     if not vim.api.nvim_buf_is_loaded(chat) then
@@ -186,7 +196,9 @@ function M.open()
     end
     local width = config.options.width
     width = math.floor(width < 1 and width * vim.o.columns or width)
-    chat_win = vim.api.nvim_open_win(chat, false, { split = "right", win = -1, width = width })
+    if vim.fn.winbufnr(chat_win) ~= chat then -- as the last window, it will have stayed
+      chat_win = vim.api.nvim_open_win(chat, false, { split = "right", win = -1, width = width })
+    end
     prompt_win = vim.api.nvim_open_win(prompt, false, { split = "below", win = chat_win })
     for _, win in ipairs({ chat_win, prompt_win }) do
       windows.for_prose(win)

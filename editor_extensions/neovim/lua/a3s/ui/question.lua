@@ -26,8 +26,9 @@ end
 
 ---@type a3s.Handler
 function M.ask(params, request)
-  -- A picker may have room for only the start of it.
-  transcript.add({ kind = "warning", text = params.message })
+  if not params.toolCallId then -- a picker may have room for only the start of it
+    transcript.add({ kind = "warning", text = params.message })
+  end
   local content = attention.wait(params.message, request, function(answer)
     answer(fill_in(params))
   end)

@@ -9,7 +9,7 @@ local REDRAW_MS = 30
 local list = {} ---@type a3s.Entry[]
 local by_id = {} ---@type table<string, a3s.Entry>
 local stale_from ---@type integer? the first entry that is to be drawn again
-local buf ---@type integer?
+local buf = -1
 
 ---@return integer[] wins that show the last line, and so are to go on showing it
 local function following()
@@ -24,12 +24,13 @@ end
 function M.scroll_to_end(win)
   vim.api.nvim_win_call(win, function()
     vim.fn.cursor(vim.fn.line("$"), math.max(1, #vim.fn.getline("$")))
+    vim.fn.winline() -- works out the cursor's row, which Neovim keeps when it resizes the window
   end)
 end
 
 ---Draws what has changed, now.
 function M.flush()
-  if not (stale_from and buf and vim.api.nvim_buf_is_loaded(buf)) then
+  if not (stale_from and vim.api.nvim_buf_is_loaded(buf)) then
     return
   end
   local first = stale_from == 1 and 0 or list[stale_from].row or vim.api.nvim_buf_line_count(buf)

@@ -146,14 +146,25 @@ function M.page(title, lines, options)
     style = "minimal",
     border = vim.o.winborder == "" and "rounded" or nil,
     title = " " .. text.one_line(title) .. " ",
-    footer = " " .. (options.footer or M.hints("close", "close")) .. " ",
   })
   M.for_prose(win)
   M.set(win, { wrap = not options.nowrap, winbar = "", winfixbuf = true })
   local most = math.max(1, vim.o.lines - 6)
-  local height = math.min(vim.api.nvim_win_text_height(win, { max_height = most }).all, most)
-  local row, col = (vim.o.lines - height) / 2 - 2, (vim.o.columns - width) / 2 - 1
-  vim.api.nvim_win_set_config(win, { relative = "editor", row = row, col = col, height = height })
+  local needed = vim.api.nvim_win_text_height(win, { max_height = most + 1 }).all
+  local height, more = math.min(needed, most), needed > most and " ↓ more ·" or ""
+  vim.api.nvim_win_set_config(win, {
+    relative = "editor",
+    row = (vim.o.lines - height) / 2 - 2,
+    col = (vim.o.columns - width) / 2 - 1,
+    height = height,
+    footer = ("%s %s "):format(more, options.footer or M.hints("close", "close")),
+  })
+  vim.api.nvim_create_autocmd("WinLeave", {
+    buffer = buf,
+    callback = vim.schedule_wrap(function()
+      M.close({ win })
+    end),
+  })
   M.map(buf, "close", "<Cmd>close<CR>")
   vim.keymap.set("n", "<Esc>", "<Cmd>close<CR>", { buffer = buf })
   return win, buf
