@@ -24,7 +24,12 @@ class UnknownSession(Failure):
 
 
 class SessionBusy(Failure):
-    """Another process holds the session's lock."""
+    def __init__(self, session_id: str) -> None:
+        super().__init__(
+            f"Session {session_id} is open in another a3s process. Close it there, or go on in a "
+            f"copy: `a3s code fork {session_id}` makes one."
+        )
+        self.session_id = session_id
 
 
 class ToolError(Failure):

@@ -5,13 +5,14 @@ import gc
 import os
 import signal
 import sys
+from typing import Literal, Protocol
 
 import anyio
 
 from a3s_acp.launch import Options
 from a3s_acp.pipes import LinePipe
 from agent_server.errors import Failure
-from agent_server.fronts.acp_v1.connection import Connection
+from agent_server.fronts.acp.connection import Connection
 from agent_server.policy.rules import parse_rule
 from agent_server.session.host import Host, check_options
 from agent_server.tools.registry import Registry
@@ -19,7 +20,13 @@ from agent_server.tools.registry import Registry
 _FLUSH_SECONDS = 30
 
 
-def serve_acp(options: Options) -> int:
+class _Front(Protocol):
+    def __init__(self, host: Host, pipe: LinePipe) -> None: ...
+
+    async def serve(self) -> int: ...
+
+
+def serve(protocol: Literal["acp", "lsp"], options: Options) -> int:
     """Returns the exit code."""
     host = Host(options, Registry())
     try:
@@ -30,11 +37,17 @@ def serve_acp(options: Options) -> int:
     except Failure as error:
         print(f"a3s: {error}", file=sys.stderr)
         return 2
+    descriptors = _take_stdio()
+    front: type[_Front] = Connection
+    if protocol == "lsp":
+        from agent_server.fronts.lsp.server import Server
+
+        front = Server
     # Start-up makes many objects and no garbage; collecting them again and again is wasted.
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
-    return anyio.run(_serve, host, *_take_stdio())
+    return anyio.run(_serve, front, host, *descriptors)
 
 
 def _take_stdio() -> tuple[int, int]:
@@ -46,7 +59,7 @@ def _take_stdio() -> tuple[int, int]:
     return protocol
 
 
-async def _serve(host: Host, read_fd: int, write_fd: int) -> int:
+async def _serve(front: type[_Front], host: Host, read_fd: int, write_fd: int) -> int:
     code, serving = 0, anyio.CancelScope()
 
     def stop(signal_number: int) -> None:
@@ -59,7 +72,7 @@ async def _serve(host: Host, read_fd: int, write_fd: int) -> int:
     # A client that was killed must not leave us changing files with nobody watching.
     pipe = LinePipe(read_fd, write_fd, on_unread=lambda: stop(signal.SIGPIPE))
     with serving:
-        code = await Connection(host, pipe).serve() or code
+        code = await front(host, pipe).serve() or code
     await host.close_all()
     with anyio.move_on_after(1 if serving.cancel_called else _FLUSH_SECONDS):
         await pipe.drain(0)

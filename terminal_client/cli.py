@@ -14,6 +14,7 @@ a3s code [options]                  talk to the agent in this folder
        a3s code resume [ID]                go on with a session; by default the newest here
        a3s code exec PROMPT                run one task; - reads the prompt from stdin
        a3s code acp                        serve the Agent Client Protocol on stdio
+       a3s code lsp                        serve the Language Server Protocol on stdio
        a3s code COMMAND [ARGS] [--json]    run a command; `a3s code help` lists them
        a3s --version"""
 
@@ -64,7 +65,7 @@ def _parse() -> argparse.Namespace:
         parser.error("--format, --resume and --output-schema go with exec")
     if flags.verb == "exec" and not flags.words:
         parser.error("exec needs a prompt, or - to read it from stdin")
-    if len(flags.words) > {"acp": 0, "resume": 1}.get(flags.verb, len(flags.words)):
+    if len(flags.words) > {"acp": 0, "lsp": 0, "resume": 1}.get(flags.verb, len(flags.words)):
         parser.error(f"too many arguments for {flags.verb}")
     return flags
 
@@ -91,10 +92,10 @@ def main() -> int:
     from a3s_acp.launch import Options
 
     options = Options(**{name: getattr(flags, name) for name in Options._fields})
-    if flags.verb == "acp":
-        from agent_server.main import serve_acp
+    if flags.verb in ("acp", "lsp"):
+        from agent_server.main import serve
 
-        code = serve_acp(options)
+        code = serve(flags.verb, options)
         sys.stderr.flush()
         os._exit(code)  # all is saved, and taking the interpreter apart would only add delay
     from terminal_client.launcher import Launcher

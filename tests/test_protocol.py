@@ -42,7 +42,7 @@ def test_initialize_comes_first_and_says_what_works(world):
     agent = client.request("initialize", {"protocolVersion": 65535, "clientCapabilities": []})
     can = agent.result["agentCapabilities"]
     assert (agent.result["protocolVersion"], agent.result["agentInfo"]["name"]) == (1, "a3s")
-    methods = "list", "resume", "close", "delete"
+    methods = "list", "resume", "close", "delete", "fork", "title"
     assert can["sessionCapabilities"].keys() == {*methods, "additionalDirectories"}
     assert can["promptCapabilities"] == {"image": True, "embeddedContext": True}
     method = agent.result["authMethods"][0]["id"]

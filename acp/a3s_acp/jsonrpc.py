@@ -18,8 +18,9 @@ from a3s_acp.pipes import MAX_LINE, LinePipe, Oversized
 from a3s_acp.shapes import ShapeError, parse
 
 # A handler's `params` annotation says what it accepts. A plain function runs in the order
-# of arrival; a coroutine starts in that order, then runs alongside the others.
-Handler = Callable[[Any], Any]
+# of arrival; a coroutine starts in that order, then runs alongside the others. One that takes
+# `answer` may reply through that, and go on working.
+Handler = Callable[..., Any]
 
 _CANCEL = "$/cancel_request"
 _ENVELOPE = {"jsonrpc", "id", "method", "params"}
@@ -41,6 +42,7 @@ class Code(IntEnum):
     CANCELLED = -32800
     AUTH_REQUIRED = -32000
     NOT_FOUND = -32002
+    UNSUPPORTED_VERSION = -32022
     FAILED = 1001
     BAD_CONFIG = 1002
     SESSION_BUSY = 1003
@@ -169,18 +171,21 @@ class Peer:
 
     def _call(self, message: Json) -> Any:
         method = message["method"]
-        handler = self._cancel if method == _CANCEL else self._handlers.get(method)
+        handler: Handler | None = self._cancel if method == _CANCEL else self._handlers.get(method)
         if handler is None:
             raise RpcError(Code.METHOD_NOT_FOUND, f"Method not found: {method[:100]}")
         try:
             params = parse(handler.__annotations__["params"], message.get("params", {}))
         except ShapeError as error:
             raise RpcError(Code.INVALID_PARAMS, f"Invalid params: {error}") from None
+        if "answer" in handler.__annotations__:
+            return handler(params, lambda result: self._answer(message, result=result))
         return handler(params)
 
     async def _finish(self, message: Json, pending: Awaitable[Any]) -> None:
         with anyio.CancelScope() as scope:
-            self._running[message.get("id")] = scope
+            if "id" in message:
+                self._running[message["id"]] = scope
             try:
                 self._answer(message, result=await pending)
             except Exception as error:
@@ -188,12 +193,10 @@ class Peer:
             except anyio.get_cancelled_exc_class():
                 self._fail(message, Cancelled())
                 raise
-            finally:
-                self._running.pop(message.get("id"), None)
 
     def _cancel(self, params: Json) -> None:
         target = params.get("requestId")
-        if target is not None and _is_id(target) and (scope := self._running.get(target)):
+        if _is_id(target) and (scope := self._running.get(target)):
             scope.cancel()
 
     def _settle(self, response: Json) -> None:
@@ -202,8 +205,10 @@ class Peer:
             answer.set_result(response)
 
     def _answer(self, request: Json, **outcome: object) -> None:
+        """Only the first answer to a request is sent."""
         if "id" in request:
             self._send({"id": request["id"], **outcome})
+            self._running.pop(request.pop("id"), None)
 
     def _fail(self, request: Json, error: Exception) -> None:
         failure = error if isinstance(error, RpcError) else self._explain(error)

@@ -1,4 +1,4 @@
-"""The ACP v1 requests that a3s reads, and its own extensions. Unused fields are left out."""
+"""The ACP requests that a3s reads, and its own extensions. Unused fields are left out."""
 
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
@@ -42,7 +42,9 @@ Block = TextBlock | ImageBlock | LinkBlock | ResourceBlock
 
 class InitializeParams(TypedDict):
     protocolVersion: int
-    clientCapabilities: NotRequired[Json]
+    clientCapabilities: NotRequired[Json]  # version 1
+    capabilities: NotRequired[Json]  # version 2, as is `info`
+    info: NotRequired[Json]
 
 
 class AuthenticateParams(TypedDict):
@@ -64,6 +66,22 @@ class OpenSessionParams(NewSessionParams, SessionParams):
     pass
 
 
+class ReplayFrom(TypedDict):
+    type: Literal["start"]
+
+
+class ResumeParams(OpenSessionParams):
+    replayFrom: NotRequired[ReplayFrom]
+
+
+class ForkParams(OpenSessionParams):
+    cursorId: NotRequired[str]
+
+
+class SetTitleParams(SessionParams):
+    title: str
+
+
 class ListSessionsParams(TypedDict):
     cwd: NotRequired[str]
     cursor: NotRequired[str]
@@ -80,6 +98,10 @@ class SetOptionParams(SessionParams):
 
 class PromptParams(SessionParams):
     prompt: list[Block]
+
+
+class KeyedPromptParams(PromptParams):
+    idempotencyKey: NotRequired[str]
 
 
 class SendParams(TypedDict):

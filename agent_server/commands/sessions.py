@@ -5,7 +5,7 @@ from itertools import islice
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
-from agent_server.errors import BadInput
+from agent_server.errors import BadInput, UnknownSession
 from agent_server.workspace.shell import Job
 
 _MOST_LISTED = 50
@@ -16,11 +16,7 @@ async def sessions(ctx: CommandContext) -> views.View:
     """List the newest saved sessions of this folder."""
     rows: list[views.Row] = [
         {
-            "cells": [
-                each.title or "(nothing said yet)",
-                time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated)),
-                each.id,
-            ],
+            "cells": [each.title or "(nothing said yet)", _when(each.updated), each.id],
             "command": f"resume {each.id}",
         }
         for each in islice(ctx.host.saved(ctx.places.cwd), _MOST_LISTED)
@@ -28,6 +24,42 @@ async def sessions(ctx: CommandContext) -> views.View:
     if not rows:
         return views.text("None here.")
     return {"type": "table", "columns": ["Title", "Updated", "Id"], "rows": rows}
+
+
+@command("sessions delete")
+async def delete(ctx: CommandContext, session: str | None = None) -> views.View:
+    """Delete a saved session for good. Its forks stay."""
+    current = ctx.open_session and ctx.open_session.id
+    if session is None:
+        others = (each for each in ctx.host.saved(ctx.places.cwd) if each.id != current)
+        offered = {
+            f"sessions delete {each.id}": (each.title or each.id, _when(each.updated))
+            for each in islice(others, _MOST_LISTED)
+        }
+        if not offered:
+            return views.text("There is no other session here.")
+        return {**views.picker("Delete which session for good?", offered), "consent": True}
+    if session in ctx.host.sessions:
+        raise BadInput(f"Session {session} is open. Leave it first.")
+    if not await ctx.host.delete(session):
+        raise UnknownSession(session)
+    return views.text(f"Deleted session {session}.")
+
+
+@command("fork")
+async def fork(ctx: CommandContext, session: str | None = None) -> views.Picker:
+    """Copy a session, by default this one, to go on in two directions."""
+    copy = await ctx.host.fork(session or ctx.session.id)
+    offered = {f"resume {copy}": ("go on in the fork", f"or later: a3s code resume {copy}")}
+    return views.picker(f"Forked as session {copy}.", offered)
+
+
+@command("title", "rename", takes_rest=True)
+async def title(ctx: CommandContext, text: str | None = None) -> views.Document:
+    """Show or change this session's title."""
+    if text is not None:
+        await ctx.host.rename(ctx.session.id, text)
+    return views.text(ctx.session.state.title or "This session has no title yet.")
 
 
 @command("jobs")
@@ -54,6 +86,10 @@ async def stop_job(ctx: CommandContext, job: int) -> views.Document:
     """Stop a background job."""
     await _job(ctx, job).process.stop()
     return views.text(f"Stopped job {job}.")
+
+
+def _when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def _job(ctx: CommandContext, number: int) -> Job:

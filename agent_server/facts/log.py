@@ -86,9 +86,7 @@ class FactLog:
             fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(self._fd)
-            raise SessionBusy(
-                f"Session {path.stem} is open in another a3s process. Close it there first."
-            ) from None
+            raise SessionBusy(path.stem) from None
         size = os.fstat(self._fd).st_size
         self._torn = size > 0 and os.pread(self._fd, 1, size - 1) != b"\n"
         self._unsynced = [] if size else [path.parent]

@@ -10,6 +10,7 @@ from agent_server.facts.types import (
     Draft,
     Fact,
     FilesChanged,
+    Header,
     Plan,
     Preamble,
     Redo,
@@ -60,6 +61,8 @@ class State:
         self.in_turn = False
         self.unanswered: dict[str, int] = {}  # id: size, of what no model has accepted yet
         self.changed: dict[str, tuple[Version | None, Version | None]] = {}  # first and last
+        self.keys: dict[str, str] = {}  # a client's key: the message that was sent with it
+        self.origin = ""
         self.roots: list[str] = []
         self.untrusted: str | None = None
         self._rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
@@ -96,11 +99,15 @@ class State:
                 self.unanswered[fact.id] = len(fact.output)
             case UserMessage():
                 self.in_turn = True
+                if fact.key:
+                    self.keys[fact.key] = fact.id
                 self.turn_totals = self.turn_totals if fact.steers else Totals()
                 size = sum(len(str(part.get("text", ""))) for part in fact.parts)
                 self.unanswered[fact.id] = size
             case TurnEnd():
                 self.in_turn = False
+            case Header():
+                self.origin = fact.origin or fact.id
             case Choices():
                 self.choices = fact
             case Title():

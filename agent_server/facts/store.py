@@ -1,5 +1,6 @@
 """The folder of saved sessions: one subfolder for each working directory."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -8,9 +9,11 @@ from typing import NamedTuple
 
 from agent_server.facts.log import FactLog, decode
 from agent_server.facts.types import Choices, Header, Reminder, Roots, Title
+from agent_server.masking import mask
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _MAX_HEAD_LINE = 1 << 15
+_TITLE = "title"
 
 
 class Summary(NamedTuple):
@@ -42,14 +45,24 @@ class Store(NamedTuple):
     def newest_first(self, group: str | None, before: tuple[float, str]) -> Iterator[Summary]:
         """Reads only the heads of the sessions that are taken."""
         found = []
-        for path in self.folder.glob(f"{group or '*'}/*.jsonl"):
-            try:
-                found.append((path.stat().st_mtime, path.stem, path))
-            except OSError:
-                continue  # deleted meanwhile
+        for folder in [self.folder / group] if group else self.folder.glob("*/"):
+            for entry in os.scandir(folder) if folder.is_dir() else ():
+                if entry.name.endswith(".jsonl"):
+                    with contextlib.suppress(OSError):  # deleted meanwhile
+                        found.append((entry.stat().st_mtime, entry.name[:-6], entry.path))
         for updated, session_id, path in sorted(found, reverse=True):
-            if (updated, session_id) < before and (summary := summarize(path, updated)):
+            if (updated, session_id) < before and (summary := summarize(Path(path), updated)):
                 yield summary
+
+
+def as_title(text: str) -> str:
+    return " ".join(mask(text[:2000]).split())[:80]
+
+
+def note_title(log: FactLog, title: str) -> None:
+    """A new title may be anywhere in the log, so a copy beside it serves the listing."""
+    log.folder.mkdir(0o700, exist_ok=True)
+    (log.folder / _TITLE).write_text(title, "utf-8")
 
 
 def delete(path: Path) -> None:
@@ -79,4 +92,6 @@ def summarize(path: Path, updated: float = 0) -> Summary | None:
     if not isinstance(header, Header):
         return None
     title = first and (first.text if isinstance(first, Title) else "Untitled")
+    with contextlib.suppress(OSError):
+        title = (path.with_suffix("") / _TITLE).read_text("utf-8", "replace") or title
     return Summary(path.stem, header.cwd, title, updated)

@@ -81,6 +81,7 @@ class Header(NamedTuple):
     id: str
     cwd: str
     parent: str | None = None
+    origin: str | None = None  # of a fork: the session in which its conversation began
 
 
 class Choices(NamedTuple):
@@ -114,6 +115,7 @@ class UserMessage(NamedTuple):
     id: str
     parts: list[Part]
     steers: bool = False  # it joined a running turn
+    key: str | None = None  # the client's, the same for each attempt to send it
 
 
 class Draft(NamedTuple):

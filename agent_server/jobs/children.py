@@ -4,15 +4,7 @@ from a3s_acp.codec import Json
 from agent_server.errors import ToolError
 from agent_server.facts.log import FactLog
 from agent_server.facts.store import new_session_id
-from agent_server.facts.types import (
-    FORMAT_VERSION,
-    CallAllowed,
-    CallOpened,
-    CallResult,
-    Header,
-    Part,
-)
-from agent_server.session.events import Approval, CallOutput, Decision, Event, Notice, Question
+from agent_server.facts.types import FORMAT_VERSION, Header, Part
 from agent_server.session.session import Role, Session
 from agent_server.session.turn import Outcome, run_turn
 
@@ -44,25 +36,6 @@ def role_named(session: Session, name: str) -> Role:
     raise ToolError(f"There is no agent {name}. The agents are: {known}.")
 
 
-class _Relay:
-    """Shows a child's calls to its parent's clients. Its approvals go to the root by themselves."""
-
-    attended = False
-
-    def __init__(self, parent: Session) -> None:
-        self._parent = parent
-
-    def notify(self, event: Event) -> None:
-        if isinstance(event, CallOpened | CallAllowed | CallOutput | CallResult | Notice):
-            self._parent.emit(event)
-
-    async def approve(self, approval: Approval) -> Decision | None:
-        return None
-
-    async def ask(self, question: Question) -> str | None:
-        return None
-
-
 async def run_child(
     parent: Session, role: Role, prompt: str, output_schema: Json | None, max_rounds: int | None
 ) -> tuple[Outcome, str | None]:
@@ -75,7 +48,6 @@ async def run_child(
         log.append(Header(FORMAT_VERSION, session_id, str(parent.places.cwd), parent.id))
         log.append(parent.state.choices)
         child = Session(log, parent.catalog, parent.options, parent.toolbox, parent, role)
-        child.subscribers.append(_Relay(parent))
         parts: list[Part] = [{"type": "text", "text": prompt}]
         return await run_turn(child, parts, output_schema, max_rounds), child.state.untrusted
     finally:

@@ -32,7 +32,7 @@ class Conversation:
         self.dialect = dialect_of(model)(model, log.blobs)
         self._history = bytearray()
         self._heads: dict[Thinking, bytes] = {}
-        self._session_id = log.path.stem
+        self._session_id = state.origin  # so that a fork finds the cache warm
         self.headers = headers_for(model, self._session_id)
         self.context = Context(self._add, model.name, state.retracted, state.preambles)
 

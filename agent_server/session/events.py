@@ -4,17 +4,21 @@ Every fact is an event. The others here are passing, and are not replayed.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from agent_server.facts.types import (
     CallAllowed,
     CallOpened,
+    CallResult,
     Change,
     Choices,
     Fact,
     Reply,
     Spend,
 )
+
+if TYPE_CHECKING:
+    from agent_server.session.session import Session
 
 
 class Delta(NamedTuple):
@@ -33,7 +37,12 @@ class Notice(NamedTuple):
     text: str
 
 
-Event = Fact | Delta | CallOutput | Notice
+class FromChild(NamedTuple):
+    child: "Session"
+    event: "Event"
+
+
+Event = Fact | Delta | CallOutput | Notice | FromChild
 
 
 class Option(NamedTuple):
@@ -71,6 +80,15 @@ class Subscriber(Protocol):
 
     async def ask(self, question: Question) -> str | None:
         """None if it cannot be asked; empty if the user declines."""
+
+
+def as_its_own(event: Event) -> Event | None:
+    """For clients that know no children: their calls and notices count as the session's own."""
+    if not isinstance(event, FromChild):
+        return event
+    inner = as_its_own(event.event)
+    shown = CallOpened | CallAllowed | CallOutput | CallResult | Notice
+    return inner if isinstance(inner, shown) else None
 
 
 def history(facts: Iterable[Fact]) -> Iterator[Event]:

@@ -1,11 +1,13 @@
 """All the sessions that this process has open, and the saved ones."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import anyio
+import anyio.to_thread
 
 from a3s_acp.launch import Options
 from agent_server.config.merged import Config, load_config
@@ -14,7 +16,7 @@ from agent_server.errors import BadInput, UnknownSession
 from agent_server.facts import store
 from agent_server.facts.log import FactLog
 from agent_server.facts.store import Store, Summary, new_session_id
-from agent_server.facts.types import FORMAT_VERSION, Choices, Header, TurnEnd
+from agent_server.facts.types import FORMAT_VERSION, Choices, Header, Title, TurnEnd
 from agent_server.models.catalog import Catalog
 from agent_server.models.discovery import load_catalog
 from agent_server.session.session import Session, check_choice
@@ -60,13 +62,39 @@ class Host:
     async def open(self, session_id: str, cwd: Path | None = None) -> Session:
         """Unless told where, it goes on in the folder where it began."""
         config = self.config(cwd)
-        path = await self._find(session_id, config)
-        if path is None:
-            raise UnknownSession(session_id)
+        path = await self._path_of(session_id, config)
         if not (cwd or self.options.workspace) and (summary := store.summarize(path)):
             config = self.config(Path(summary.cwd))
         catalog = await self._usable_catalog(config)
         return self.sessions.get(session_id) or self._start(FactLog(path), catalog)
+
+    async def fork(self, session_id: str, cwd: Path | None = None) -> str:
+        """Save a copy, even of a session that another process has open. Returns its id."""
+        from agent_server.session.forking import copy_session
+
+        config, copy_id = self.config(cwd), new_session_id()
+        source = await self._path_of(session_id, config)
+        if session := self.sessions.get(session_id):
+            await session.checkpoints.settle()
+        folder = config.places.cwd if cwd else None
+        group = folder_key(folder) if folder else source.parent.name
+        target = _store(config).path_for(group, copy_id)
+        await anyio.to_thread.run_sync(copy_session, source, target, folder)
+        return copy_id
+
+    async def rename(self, session_id: str, wanted: str) -> str:
+        """Returns the title as it was stored."""
+        if not (title := store.as_title(wanted)):
+            raise BadInput("The title is empty.")
+        path = await self._path_of(session_id, self.config())
+        if session := self.sessions.get(session_id):
+            session.record(Title(title))
+            store.note_title(session.log, title)
+        else:
+            with contextlib.closing(FactLog(path)) as log:
+                log.append(Title(title))
+                store.note_title(log, title)
+        return title
 
     def saved(self, cwd: Path | None, before: tuple[float, str] = NEWEST) -> Iterator[Summary]:
         """Newest first. One that never got a prompt is listed only while it is open."""
@@ -84,11 +112,15 @@ class Host:
         finally:
             self._closing.pop(session_id).set()
 
-    async def delete(self, session_id: str) -> None:
-        if session := self.sessions.get(session_id):
-            await self.close(session_id)
-        if path := session.log.path if session else await self._find(session_id, self.config()):
+    async def delete(self, session_id: str) -> bool:
+        """False if there was no such session."""
+        with contextlib.suppress(UnknownSession):
+            path = await self._path_of(session_id, self.config())
+            if session_id in self.sessions:
+                await self.close(session_id)
             store.delete(path)
+            return True
+        return False
 
     async def close_all(self) -> None:
         async with anyio.create_task_group() as closing:
@@ -103,6 +135,12 @@ class Host:
         catalog = await load_catalog(config)
         catalog.resolve(self.options.model)
         return catalog
+
+    async def _path_of(self, session_id: str, config: Config) -> Path:
+        session = self.sessions.get(session_id)
+        if path := session.log.path if session else await self._find(session_id, config):
+            return path
+        raise UnknownSession(session_id)
 
     async def _find(self, session_id: str, config: Config) -> Path | None:
         """A saved session's log, once we have let go of its lock."""

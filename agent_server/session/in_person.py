@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio.to_thread
 
 from agent_server.errors import BadInput, Failure
+from agent_server.facts.store import as_title
 from agent_server.facts.types import Reminder, Title
 from agent_server.masking import mask
 from agent_server.session.session import Session
@@ -28,7 +29,7 @@ async def run_shell(session: Session, command: str) -> bool:
     async def run() -> bool:
         await session.reload_config()
         if session.state.title is None:
-            session.record(Title(mask(" ".join(f"! {command}".split()))[:80]))
+            session.record(Title(as_title(f"! {command}")))
         call = call_of("bash", {"command": command, "timeout": _TIMEOUT_MS})
         result = await Invocation(session, call, by_user=session.tool_named("bash")).run()
         session.record(

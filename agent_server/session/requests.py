@@ -1,5 +1,8 @@
 """Get one reply from the model: brief it, stream, and retry or repair within bounds."""
 
+import asyncio
+from importlib import import_module
+
 import anyio
 
 from agent_server.facts.context import Context, images_of
@@ -204,6 +207,11 @@ class Requester:
         self._session.record(Retraction(ids, f"[{note}]"))
         self._session.conversation = None
         self._session.emit(Notice("warning", note))
+
+
+def warm_up() -> None:
+    """Load what the first request needs, while the user is typing."""
+    asyncio.get_running_loop().call_soon(import_module, "agent_server.models.stream")
 
 
 def record_spend(session: Session, spend: Spend) -> None:

@@ -25,7 +25,15 @@ from agent_server.session import briefing
 from agent_server.session.checkpoints import Checkpoints
 from agent_server.session.confinement import Confinement
 from agent_server.session.effort import PROFILES
-from agent_server.session.events import Approval, Decision, Event, Notice, Question, Subscriber
+from agent_server.session.events import (
+    Approval,
+    Decision,
+    Event,
+    FromChild,
+    Notice,
+    Question,
+    Subscriber,
+)
 from agent_server.session.hooks import Hooks, Ruling
 from agent_server.session.rights import Rights
 from agent_server.session.tool import Tool, Toolbox
@@ -191,6 +199,8 @@ class Session:
     def emit(self, event: Event) -> None:
         for subscriber in self.subscribers:
             subscriber.notify(event)
+        if self.parent:
+            self.parent.emit(FromChild(self, event))
 
     def warn(self, text: str) -> None:
         """Said once, at the start of the next turn, when a client is sure to be listening."""

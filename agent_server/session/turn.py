@@ -1,7 +1,7 @@
 """The turn loop: ask the model, run its calls, decide whether to go on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
@@ -9,6 +9,7 @@ import anyio
 from a3s_acp.codec import Json
 from agent_server.errors import Failure
 from agent_server.facts.state import Totals
+from agent_server.facts.store import as_title
 from agent_server.facts.types import (
     CallResult,
     Part,
@@ -45,16 +46,22 @@ class Outcome(NamedTuple):
     error: str | None = None
 
 
+class Receipt(NamedTuple):
+    key: str | None  # stored with the prompt, so that a client's retry is recognised
+    on_taken: Callable[[str], None]  # gets the prompt's id, once it is saved
+
+
 async def run_turn(
     session: Session,
     parts: list[Part],
     output_schema: Json | None = None,
     max_rounds: int | None = None,
     scope: Scope | None = None,
+    receipt: Receipt | None = None,
 ) -> Outcome:
     """Waits for the turns before it. Raises only if the prompt was not taken."""
     turn = _Turn(session, output_schema, max_rounds)
-    await session.in_line(lambda: turn.run(parts, scope))
+    await session.in_line(lambda: turn.run(parts, scope, receipt))
     return Outcome(turn.end.stop, turn.text, turn.notes, turn.totals, turn.end.error)
 
 
@@ -82,7 +89,7 @@ class _Turn:
         self._continuations = self._repairs = 0
         self._plan_nudge_due = False
 
-    async def run(self, parts: list[Part], scope: Scope | None) -> None:
+    async def run(self, parts: list[Part], scope: Scope | None, receipt: Receipt | None) -> None:
         session = self._session
         notes: Sequence[str] = ()
         if session.parent is None:
@@ -90,7 +97,7 @@ class _Turn:
             session.rights.of_turn = scope
         else:
             session.refresh()
-        self._begin(parts, notes)
+        self._begin(parts, notes, receipt)
         session.steering = []
         try:
             seconds = session.options.timeout if session.parent is None else None
@@ -114,14 +121,16 @@ class _Turn:
                 session.settle(*unanswered, self.end)
                 await session.log.sync()
 
-    def _begin(self, parts: list[Part], notes: Sequence[str]) -> None:
+    def _begin(self, parts: list[Part], notes: Sequence[str], receipt: Receipt | None) -> None:
         session = self._session
         if session.state.in_turn:  # the last one could not be saved to its end
             session.settle(TurnEnd("error"))
         if session.state.title is None:
-            words = " ".join(part["text"][:500] for part in parts if part["type"] == "text").split()
-            session.record(Title(mask(" ".join(words))[:80] or "Untitled"))
-        session.record(UserMessage(self._prompt_id, parts))
+            words = " ".join(part["text"][:500] for part in parts if part["type"] == "text")
+            session.record(Title(as_title(words) or "Untitled"))
+        session.record(UserMessage(self._prompt_id, parts, key=receipt.key if receipt else None))
+        if receipt:
+            receipt.on_taken(self._prompt_id)
         session.turn, self.totals = self.notes, session.state.turn_totals
         self._plan_before = session.state.plan
         for note in [*notes, self._schema.instruction] if self._schema else notes:

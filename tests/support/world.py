@@ -14,6 +14,7 @@ import pytest
 
 from support import warm
 from support.acp_client import AcpClient, AcpError, start_cold
+from support.conformance import check_conformance
 from support.scripted_model import ScriptedModel, say
 
 A3S = str(Path(sys.executable).with_name("a3s"))
@@ -129,6 +130,8 @@ class World:
         self.model.close()
         self._refusing.close()
         assert "Traceback" not in complaints, complaints
+        for client in self._clients:
+            check_conformance(client)
 
     def _start(self, command, **where):
         return (warm.Process if self.is_warm(self.env) else start_cold)(command, **where)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, RpcError, internal_error
 from a3s_acp.messages import SendResult, Usage
 from agent_server.errors import BadConfig, BadInput, Failure, NoModel, SessionBusy, UnknownSession
+from agent_server.facts.types import TurnEnd
 from agent_server.masking import mask
 from agent_server.session.turn import Outcome
 
@@ -25,11 +27,20 @@ _CODES = {
 
 
 def explain(error: Exception) -> RpcError:
+    if isinstance(error, RpcError):
+        return error
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), None)
     if code is None:
         return RpcError(Code.INTERNAL_ERROR, mask(internal_error(error).message))
-    data = {"sessionId": error.session_id} if isinstance(error, UnknownSession) else None
+    about = error.session_id if isinstance(error, UnknownSession | SessionBusy) else None
+    data = None if about is None else {"sessionId": about}
     return RpcError(code, mask(str(error)), data)
+
+
+def ending(end: TurnEnd) -> Json:
+    """A session's state after a turn."""
+    failure = {"error": RpcError(Code.FAILED, end.error).to_json()} if end.error else {}
+    return {"state": "idle", "stopReason": _STOP_REASONS.get(end.stop, end.stop), **failure}
 
 
 def report(session_id: str, outcome: Outcome) -> SendResult:

@@ -1,10 +1,11 @@
-"""Our own methods about one session, for clients that offer more than a chat."""
+"""Our own methods, for clients that offer more than a chat."""
 
 from a3s_acp import messages as m
 from a3s_acp.jsonrpc import Handler
+from agent_server.commands.registry import CommandContext, run_command
 from agent_server.errors import BadInput
-from agent_server.fronts.acp_v1.content import to_parts
-from agent_server.fronts.acp_v1.outcomes import report
+from agent_server.fronts.acp.content import to_parts
+from agent_server.fronts.acp.outcomes import report
 from agent_server.masking import mask
 from agent_server.session.host import Host
 from agent_server.session.turn import run_turn, steer
@@ -15,6 +16,7 @@ class Extensions:
         self._host = host
         self.handlers: dict[str, Handler] = {
             "_session/steering": self._steer,
+            "_a3s/command": self._command,
             "_a3s/shell": self._shell,
             "_a3s/status": self._status,
             "_a3s/files": self._files,
@@ -29,6 +31,10 @@ class Extensions:
             return {"outcome": "injected" if await steer(session, parts) else "failed"}
         report(session.id, await run_turn(session, parts))
         return {"outcome": "startedNewTurn"}
+
+    async def _command(self, params: m.CommandParams) -> m.CommandResult:
+        session = self._host.get(params["sessionId"]) if "sessionId" in params else None
+        return {"view": await run_command(CommandContext(self._host, session), params["words"])}
 
     async def _shell(self, params: m.ShellParams) -> m.ShellResult:
         from agent_server.session.in_person import run_shell

@@ -6,36 +6,19 @@ from typing import Any, NamedTuple
 from a3s_acp import __version__
 from a3s_acp.codec import Json
 from a3s_acp.hooks import ClientHook
-from a3s_acp.messages import PROTOCOL_VERSION
 from a3s_acp.shapes import ShapeError, parse
 from agent_server.config.schema import HookConfig
 from agent_server.errors import BadConfig, BadInput
 from agent_server.session.hooks import matched_tools
 
-AUTH_METHOD = "config"
-AGENT = {
-    "protocolVersion": PROTOCOL_VERSION,
-    "agentInfo": {"name": "a3s", "title": "A3S Code", "version": __version__},
-    "agentCapabilities": {
-        "loadSession": True,
-        "promptCapabilities": {"image": True, "embeddedContext": True},
-        "sessionCapabilities": {
-            "list": {},
-            "resume": {},
-            "close": {},
-            "delete": {},
-            "additionalDirectories": {},
-        },
-        "_meta": {"a3s": {"send": True, "command": True, "hooks": True}},
-    },
-    "_meta": {"steering": {"supported": True}},
-    "authMethods": [
-        {
-            "id": AUTH_METHOD,
-            "name": "Use the a3s config",
-            "description": "Run `a3s code` in a terminal once to set up a model.",
-        }
-    ],
+INFO = {"name": "a3s", "title": "A3S Code", "version": __version__}
+SESSION_CAPABILITIES: Json = {"delete": {}, "fork": {}, "title": {}, "additionalDirectories": {}}
+EXTENSIONS = {"a3s": {"send": True, "command": True, "hooks": True}}
+STEERING = {"steering": {"supported": True}}
+AUTH_ID = "config"
+AUTH_METHOD = {
+    "name": "Use the a3s config",
+    "description": "Run `a3s code` in a terminal once to set up a model.",
 }
 
 
@@ -43,6 +26,8 @@ class ClientCan(NamedTuple):
     read_files: bool = False
     write_files: bool = False
     show_notices: bool = False
+    show_folds: bool = False
+    show_children: bool = False
     show_terminals: bool = False
     show_forms: bool = False
     ask_someone: bool = True
@@ -69,6 +54,8 @@ class ClientCan(NamedTuple):
             read_files=has("fs", "readTextFile"),
             write_files=has("fs", "writeTextFile"),
             show_notices=has("session", "notices"),
+            show_folds=has("session", "compaction"),
+            show_children=has("subagents"),
             show_terminals=has("_meta", "terminal_output"),
             show_forms=has("elicitation", "form"),
             ask_someone=not has("_meta", "a3s", "unattended"),

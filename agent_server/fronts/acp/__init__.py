@@ -1,0 +1,1 @@
+"""What both versions of the Agent Client Protocol share."""

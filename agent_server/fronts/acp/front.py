@@ -1,0 +1,144 @@
+"""The methods that are the same in both versions."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import anyio
+
+from a3s_acp import messages as m
+from a3s_acp.codec import Json
+from a3s_acp.jsonrpc import Handler
+from agent_server.errors import BadInput
+from agent_server.fronts.acp.capabilities import AUTH_ID
+from agent_server.fronts.acp.extensions import Extensions
+from agent_server.fronts.acp.link import Link
+from agent_server.fronts.acp.links import Links
+from agent_server.session.host import NEWEST
+
+_PAGE = 100
+
+
+class Front(ABC):
+    def __init__(self, links: Links) -> None:
+        self._links, self._host = links, links.host
+        self._prompts: set[anyio.CancelScope] = set()
+
+    @abstractmethod
+    def initialize(self, params: m.InitializeParams) -> Json: ...
+
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            "session/new": self._new,
+            "session/fork": self._fork,
+            "session/list": self._list,
+            "session/close": self._close,
+            "session/delete": self._delete,
+            "session/set_title": self._set_title,
+            "session/set_config_option": self._set_option,
+            **Extensions(self._host).handlers,
+        }
+
+    def cancel_prompts(self) -> None:
+        for scope in self._prompts:
+            scope.cancel()
+
+    @abstractmethod
+    def _describe(self, link: Link) -> Json:
+        """The reply to a request that opens a session."""
+
+    @contextmanager
+    def _while_connected(self) -> Iterator[None]:
+        with anyio.CancelScope() as scope:
+            self._prompts.add(scope)
+            try:
+                yield
+            finally:
+                self._prompts.discard(scope)
+
+    async def _authenticate(self, params: m.AuthenticateParams) -> Json:
+        if params["methodId"] != AUTH_ID:
+            raise BadInput(f"The only way to authenticate is {AUTH_ID}.")
+        await self._host.catalog()
+        return {}
+
+    async def _new(self, params: m.NewSessionParams) -> Json:
+        link = _set_up(await self._links.create(_checked_cwd(params)), params)
+        return {"sessionId": link.session.id, **self._describe(link)}
+
+    async def _fork(self, params: m.ForkParams) -> Json:
+        if "cursorId" in params:
+            raise BadInput("No cursor has been announced. Leave cursorId out.")
+        copy = await self._host.fork(params["sessionId"], _checked_cwd(params))
+        return {"sessionId": copy, **self._describe(await self._open(copy, params))}
+
+    async def _open(self, session_id: str, params: m.NewSessionParams) -> Link:
+        return _set_up(await self._links.open(session_id, _checked_cwd(params)), params)
+
+    def _list(self, params: m.ListSessionsParams) -> Json:
+        cwd = _absolute(params["cwd"]) if "cwd" in params else None
+        page = list(islice(self._host.saved(cwd, _position(params.get("cursor"))), _PAGE + 1))
+        sessions = [
+            {
+                "sessionId": each.id,
+                "cwd": params.get("cwd", each.cwd),
+                "title": each.title,
+                "updatedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(each.updated)),
+            }
+            for each in page[:_PAGE]
+        ]
+        if len(page) <= _PAGE:
+            return {"sessions": sessions}
+        return {"sessions": sessions, "nextCursor": f"{page[-2].updated!r}/{page[-2].id}"}
+
+    async def _close(self, params: m.SessionParams) -> Json:
+        await self._links.close(params["sessionId"])
+        return {}
+
+    async def _delete(self, params: m.SessionParams) -> Json:
+        await self._links.delete(params["sessionId"])
+        return {}
+
+    async def _set_title(self, params: m.SetTitleParams) -> Json:
+        return {"title": await self._host.rename(params["sessionId"], params["title"])}
+
+    def _set_option(self, params: m.SetOptionParams) -> Json:
+        link = self._links.get(params["sessionId"])
+        link.session.choose(params["configId"], params["value"])
+        return link.translator.options()
+
+
+def _set_up(link: Link, params: m.NewSessionParams) -> Link:
+    if "additionalDirectories" in params:
+        link.session.set_roots(params["additionalDirectories"])
+    if names := [str(server.get("name")) for server in params.get("mcpServers", [])]:
+        link.session.warn(f"This version cannot use MCP servers: {', '.join(names)}.")
+    return link
+
+
+def _absolute(path: str) -> Path:
+    if not path.startswith("/") or "\0" in path:
+        raise BadInput(f"A folder must be given as an absolute path, not as {path[:200]!r}.")
+    return Path(path)
+
+
+def _checked_cwd(params: m.NewSessionParams) -> Path:
+    if params.get("systemPrompt"):
+        raise BadInput("systemPrompt is not supported.")
+    for folder in params.get("additionalDirectories", []):
+        if not _absolute(folder).is_dir():
+            raise BadInput(f"{folder} is not a folder.")
+    return _absolute(params["cwd"])
+
+
+def _position(cursor: str | None) -> tuple[float, str]:
+    if cursor is None:
+        return NEWEST
+    try:
+        updated, session_id = cursor.split("/")
+        return float(updated), session_id
+    except ValueError:
+        raise BadInput("The cursor is not one that session/list gave.") from None

@@ -1,0 +1,62 @@
+"""Run what a client sent as a prompt: a turn, or a /command."""
+
+from collections.abc import Callable
+
+from a3s_acp import messages as m
+from a3s_acp.codec import Json
+from a3s_acp.views import View, to_markdown
+from agent_server.commands.registry import CommandContext, run_command, words_of, written_command
+from agent_server.facts.state import Totals
+from agent_server.facts.types import TurnEnd, UserMessage, new_id
+from agent_server.fronts.acp.content import to_parts
+from agent_server.fronts.acp.link import Link
+from agent_server.fronts.acp.outcomes import report
+from agent_server.masking import mask
+from agent_server.session.events import Delta
+from agent_server.session.host import Host
+from agent_server.session.session import TurnNotes
+from agent_server.session.turn import Outcome, Receipt, run_turn
+
+
+async def run_prompt(
+    host: Host,
+    link: Link,
+    blocks: list[m.Block],
+    schema: Json | None = None,
+    receipt: Receipt | None = None,
+) -> m.SendResult:
+    session = link.session
+    typed = blocks[0]["text"].strip() if blocks and blocks[0]["type"] == "text" else ""
+    if written := written_command(session, typed):
+        if written.mode:
+            session.choose("mode", written.mode)
+        blocks = [{"type": "text", "text": written.prompt}, *blocks[1:]]
+    elif (words := words_of(typed)) is not None:
+        view = await session.in_line(
+            lambda: _run_command(host, link, typed, words, receipt and receipt.on_taken)
+        )
+        text = to_markdown(view) if view else ""
+        outcome = Outcome("done" if view else "cancelled", text, TurnNotes(), Totals())
+        return report(session.id, outcome)
+    parts, scope = to_parts(blocks, session.log.blobs), written.scope if written else None
+    return report(session.id, await run_turn(session, parts, schema, scope=scope, receipt=receipt))
+
+
+async def _run_command(
+    host: Host, link: Link, typed: str, words: list[str], on_taken: Callable[[str], None] | None
+) -> View:
+    """The client sees a turn, but it is no part of the conversation."""
+    link.notify(message := UserMessage(new_id(), [{"type": "text", "text": mask(typed)}]))
+    if on_taken:
+        on_taken(message.id)
+    end = TurnEnd("cancelled")
+    try:
+        view = await run_command(CommandContext(host, link.session), words)
+        link.notify(Delta(new_id(), "text", to_markdown(view)))
+        end = TurnEnd("done")
+        return view
+    except Exception as error:
+        end = TurnEnd("error", mask(str(error)))
+        raise
+    finally:
+        link.notify(end)

@@ -1,0 +1,213 @@
+"""The core's events as `session/update` payloads. Each version adds the shapes that differ."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+
+from a3s_acp.codec import Json
+from a3s_acp.views import Fence, inert
+from agent_server.commands.registry import MODE_COMMANDS, commands, menu
+from agent_server.facts.types import (
+    CallAllowed,
+    CallOpened,
+    CallResult,
+    Change,
+    Choices,
+    Plan,
+    Spend,
+    Title,
+    UserMessage,
+    new_id,
+)
+from agent_server.fronts.acp.capabilities import ClientCan
+from agent_server.fronts.acp.content import text_block, text_blocks, to_blocks
+from agent_server.session.events import Approval, CallOutput, Delta, Event, Notice
+from agent_server.session.options import options_of
+from agent_server.session.session import Session
+
+_MAX_TITLE = 1 << 17
+_CATEGORIES = {"mode": "mode", "model": "model", "effort": "thought_level"}
+
+
+class Translator(ABC):
+    option_id: str  # the name of a config option's id field
+
+    def __init__(self, session: Session, client: ClientCan, replaying: bool = False) -> None:
+        self._session, self._client, self._replaying = session, client, replaying
+        self.open_calls: set[str] = set()
+        self._output: dict[str, str] = {}  # of running commands: the end of what was shown
+
+    def updates(self, event: Event) -> Iterable[Json]:
+        match event:
+            case Delta(message_id, "text", text):
+                return self._message("agent_message", message_id, text_blocks(text))
+            case Delta(message_id, _, text):
+                return self._message("agent_thought", f"{message_id}-thought", text_blocks(text))
+            case CallOpened() if event.id in self.open_calls:
+                return [call_update(event.id, **call_fields(event))]
+            case CallOpened():
+                self.open_calls.add(event.id)
+                if event.kind == "execute":
+                    self._output[event.id] = ""
+                return self._opened(event)
+            case CallAllowed(call_id):
+                return [call_update(call_id, status="in_progress")]
+            case CallOutput(call_id, text) if call_id in self._output:
+                self._output[call_id] = (self._output[call_id] + text)[-8000:]
+                return [self._live_output(call_id, text)]
+            case CallResult():
+                self.open_calls.discard(event.id)
+                return self._finished(event, self._output.pop(event.id, None))
+            case Spend():
+                return [self.usage()]
+            case UserMessage(message_id, parts):
+                blobs = self._session.log.blobs
+                return self._user_message(
+                    message_id, (b for p in parts for b in to_blocks(p, blobs))
+                )
+            case Plan(steps):
+                return [self._plan([{**step, "priority": "medium"} for step in steps])]
+            case Choices():
+                return self._choices()
+            case Title(text):
+                return [{"sessionUpdate": "session_info_update", "title": text}]
+            case Notice(severity, text) if self._client.show_notices:
+                return [{"sessionUpdate": "notice", "severity": severity, "title": text}]
+            case Notice(_, text):
+                return self.updates(Delta(new_id(), "text", f"\n\n> {inert(text)}\n\n"))
+        return ()
+
+    def usage(self) -> Json:
+        session, cost = self._session, self._session.state.totals.cost
+        usage = {"used": session.state.context_used, "size": session.window}
+        price = {} if cost is None else {"cost": {"amount": round(cost, 6), "currency": "USD"}}
+        return {"sessionUpdate": "usage_update", **usage, **price}
+
+    def options(self) -> Json:
+        options = [
+            {
+                self.option_id: name,
+                "name": name.capitalize(),
+                "category": _CATEGORIES[name],
+                "type": "select",
+                "currentValue": current,
+                "options": [described({"value": v, "name": v}, t) for v, t in offered.items()],
+            }
+            for name, (current, offered) in options_of(self._session).items()
+        ]
+        return {"configOptions": options}
+
+    def commands(self) -> Json:
+        """`_meta.a3s.prompt` tells our clients which ones to send as a prompt."""
+        listed: list[tuple[str, str, str, object]] = [
+            (*entry, entry[0] in MODE_COMMANDS and "withArguments") for entry in menu()
+        ]
+        written = self._session.library.commands.values()
+        listed += [
+            (each.name, each.description, each.argument_hint, True)
+            for each in written
+            if each.name not in commands()
+        ]
+        available = [
+            self._command({"name": name, "description": description}, hint)
+            | ({"_meta": {"a3s": {"prompt": prompts}}} if prompts else {})
+            for name, description, hint, prompts in listed
+        ]
+        return {"availableCommands": available}
+
+    @abstractmethod
+    def _user_message(self, message_id: str, blocks: Iterable[Json]) -> Iterable[Json]: ...
+
+    @abstractmethod
+    def state(self, state: Json) -> Iterable[Json]: ...
+
+    @abstractmethod
+    def permission(self, approval: Approval) -> Json:
+        """What a permission request is about."""
+
+    @abstractmethod
+    def _opened(self, call: CallOpened) -> Iterable[Json]: ...
+
+    @abstractmethod
+    def _live_output(self, call_id: str, text: str) -> Json: ...
+
+    @abstractmethod
+    def _exited(self, result: CallResult) -> Iterable[Json]:
+        """The end of a command that is shown as a terminal."""
+
+    @abstractmethod
+    def _status(self, result: CallResult) -> str: ...
+
+    @abstractmethod
+    def _diff(self, path: str, old: str | None, new: str) -> Json: ...
+
+    @abstractmethod
+    def _plan(self, entries: list[Json]) -> Json: ...
+
+    @abstractmethod
+    def _command(self, command: Json, hint: str) -> Json: ...
+
+    def _choices(self) -> Iterable[Json]:
+        return [{"sessionUpdate": "config_option_update", **self.options()}]
+
+    def _message(self, kind: str, message_id: str, blocks: Iterable[Json]) -> Iterator[Json]:
+        for block in blocks:
+            yield {"sessionUpdate": f"{kind}_chunk", "messageId": message_id, "content": block}
+
+    def _call_to_approve(self, approval: Approval) -> Json:
+        call = {"toolCallId": approval.call.id, **call_fields(approval.call)}
+        if approval.change:
+            call["content"] = [self._change(approval.change)]
+        elif approval.document:
+            call["content"] = [_text_content(approval.document)]
+        return call
+
+    def _change(self, change: Change) -> Json:
+        def load(blob: str) -> str:
+            return (self._session.log.blobs.get(blob) or b"").decode(errors="replace")
+
+        before = change["before"]
+        return self._diff(change["path"], before and load(before), load(change["after"]))
+
+    def _finished(self, result: CallResult, shown: str | None) -> Iterator[Json]:
+        if shown is not None and self._client.show_terminals:
+            # Without an exit code, the result's last line says what became of the command.
+            ending = "\n" + result.output.rpartition("\n")[2] if result.exit_code is None else ""
+            if rest := ending if shown else result.output:
+                yield self._live_output(result.id, rest)
+            yield from self._exited(result)
+            return
+        blobs = self._session.log.blobs
+        images = [block for image in result.images for block in to_blocks(image, blobs)]
+        content = [{"type": "content", "content": block} for block in images]
+        if result.change:
+            content.append(self._change(result.change))
+        elif result.output:
+            content.append(fenced_content(result.output))
+        yield call_update(result.id, status=self._status(result), content=content)
+
+
+def call_fields(call: CallOpened) -> Json:
+    return {
+        "title": call.title[:_MAX_TITLE],
+        "name": call.name,
+        "kind": call.kind,
+        "status": "pending",
+        "locations": [{"path": path} for path in call.paths],
+        "rawInput": call.arguments,
+    }
+
+
+def call_update(call_id: str, **fields: object) -> Json:
+    return {"sessionUpdate": "tool_call_update", "toolCallId": call_id, **fields}
+
+
+def fenced_content(text: str) -> Json:
+    return _text_content(str(Fence(text)))
+
+
+def described(entry: Json, description: str) -> Json:
+    return {**entry, "description": description} if description else entry
+
+
+def _text_content(text: str) -> Json:
+    return {"type": "content", "content": text_block(text)}

@@ -1,0 +1,1 @@
+"""Agent Client Protocol, version 2."""

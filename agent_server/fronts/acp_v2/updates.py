@@ -1,0 +1,80 @@
+"""Version 2's shapes."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from a3s_acp.codec import Json
+from a3s_acp.views import inert, unified_diff
+from agent_server.facts.types import CallOpened, CallResult
+from agent_server.fronts.acp.updates import Translator, call_fields, call_update
+from agent_server.session.events import Approval
+
+_STATUSES = {"ok": "completed", "interrupted": "cancelled"}
+
+
+class TranslatorV2(Translator):
+    option_id = "configId"
+
+    def _user_message(self, message_id: str, blocks: Iterable[Json]) -> Iterable[Json]:
+        return self._message("user_message", message_id, blocks)
+
+    def state(self, state: Json) -> Iterable[Json]:
+        return [{"sessionUpdate": "state_update", **state}]
+
+    def permission(self, approval: Approval) -> Json:
+        call = self._call_to_approve(approval)
+        subject = {"type": "tool_call", "toolCall": call}
+        return {"title": call["title"], "description": inert(approval.reason), "subject": subject}
+
+    def _message(self, kind: str, message_id: str, blocks: Iterable[Json]) -> Iterator[Json]:
+        blocks = iter(blocks)
+        if self._replaying or kind == "user_message":  # replaces what the client may have of it
+            yield {"sessionUpdate": kind, "messageId": message_id, "content": [*islice(blocks, 1)]}
+        yield from super()._message(kind, message_id, blocks)
+
+    def _opened(self, call: CallOpened) -> Iterator[Json]:
+        fields = call_fields(call)
+        if call.kind == "execute":
+            cwd, empty = str(self._session.places.cwd), {"data": ""}
+            yield _terminal_update(call.id, command=fields["title"], cwd=cwd, output=empty)
+            fields["content"] = [{"type": "terminal", "terminalId": call.id}]
+        yield call_update(call.id, **fields)
+
+    def _live_output(self, call_id: str, text: str) -> Json:
+        data = b64encode(text.replace("\n", "\r\n").encode()).decode()
+        return {"sessionUpdate": "terminal_output_chunk", "terminalId": call_id, "data": data}
+
+    def _exited(self, result: CallResult) -> Iterator[Json]:
+        code = result.exit_code
+        ended = {"exitCode": code} if code is not None and code >= 0 else {}
+        yield _terminal_update(result.id, exitStatus=ended)
+        yield call_update(result.id, status=self._status(result))
+
+    def _status(self, result: CallResult) -> str:
+        return _STATUSES.get(result.status, "failed")
+
+    def _diff(self, path: str, old: str | None, new: str) -> Json:
+        name = _quoted_as_git_does(path)
+        head = f"diff --git {name} {name}\n" + "new file mode 100644\n" * (old is None)
+        change = {"operation": "add" if old is None else "modify", "path": path, "fileType": "text"}
+        patch = {"format": "git_patch", "text": head + unified_diff(name, old, new)}
+        return {"type": "diff", "changes": [change], "patch": patch}
+
+    def _plan(self, entries: list[Json]) -> Json:
+        plan = {"type": "items", "planId": "plan", "entries": entries}
+        return {"sessionUpdate": "plan_update", "plan": plan}
+
+    def _command(self, command: Json, hint: str) -> Json:
+        takes = {"input": {"type": "text", "hint": hint}} if hint else {}
+        return {"type": "command", **command, **takes}
+
+
+def _terminal_update(terminal_id: str, **fields: object) -> Json:
+    return {"sessionUpdate": "terminal_update", "terminalId": terminal_id, **fields}
+
+
+def _quoted_as_git_does(path: str) -> str:
+    escaped = re.sub(r'[\0-\x1f"\\\x7f]', lambda found: f"\\{ord(found[0]):03o}", path)
+    return path if escaped == path else f'"{escaped}"'

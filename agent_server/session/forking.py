@@ -1,0 +1,54 @@
+"""Copy a saved session. The copy shares nothing with it, so either can be deleted."""
+
+import contextlib
+import shutil
+import sqlite3
+from pathlib import Path
+
+from agent_server.errors import Failure
+from agent_server.facts import store
+from agent_server.facts.log import FactLog, decode
+from agent_server.facts.types import Header, Title
+from agent_server.workspace.undo.vault import FILE_NAME
+
+
+def copy_session(source: Path, target: Path, cwd: Path | None) -> None:
+    """The log comes first, so whatever it names is there when the rest is copied."""
+    unfinished = target.with_suffix(".part")
+    try:
+        with contextlib.closing(FactLog(unfinished)) as log:
+            _copy_facts(source, log, cwd)
+            _copy_folder(source.with_suffix(""), log.folder)
+            if (summary := store.summarize(source)) and summary.title:
+                title = f"{summary.title.removesuffix(' (fork)')[:73]} (fork)"
+                log.append(Title(title))
+                store.note_title(log, title)
+        unfinished.rename(target)
+    except BaseException:
+        store.delete(unfinished)
+        raise
+
+
+def _copy_facts(source: Path, log: FactLog, cwd: Path | None) -> None:
+    with open(source, "rb") as old, open(log.path, "ab") as new:
+        _, header = decode(old.readline())
+        if not isinstance(header, Header):
+            raise Failure(f"The first line of {source} is damaged, so it cannot be forked.")
+        origin = header.origin or header.id
+        log.append(header._replace(id=log.path.stem, cwd=str(cwd or header.cwd), origin=origin))
+        for line in old:
+            if not line.endswith(b"\n"):  # its owner is writing it just now
+                break
+            new.write(line)
+
+
+def _copy_folder(source: Path, target: Path) -> None:
+    target.mkdir(0o700)
+    for name in ("blobs", "jobs"):
+        if (source / name).is_dir():
+            shutil.copytree(source / name, target / name, ignore=shutil.ignore_patterns("*.part"))
+    if (vault := source / FILE_NAME).exists():
+        (target / FILE_NAME).touch(0o600)
+        # Without it, undo says what it cannot restore.
+        with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(vault)) as old:
+            old.execute("VACUUM INTO ?", (str(target / FILE_NAME),))
