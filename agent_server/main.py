@@ -12,6 +12,7 @@ from a3s_acp.launch import Options
 from a3s_acp.pipes import LinePipe
 from agent_server.errors import Failure
 from agent_server.fronts.acp_v1.connection import Connection
+from agent_server.jobs.afterwards import after_turn
 from agent_server.policy.rules import parse_rule
 from agent_server.session.host import Host, check_options
 from agent_server.tools.registry import Registry
@@ -21,7 +22,7 @@ _FLUSH_SECONDS = 30
 
 def serve_acp(options: Options) -> int:
     """Returns the exit code."""
-    host = Host(options, Registry())
+    host = Host(options, Registry(), after_turn)
     try:
         check_options(options)
         host.places()

@@ -45,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--timeout", type=_positive(float), metavar="SECONDS", help="for one turn")
     add("--plain", action="store_true", help="line by line: for screen readers, dumb terminals")
     add("--json", action="store_true", help="print the result as JSON")
+    add("--window", metavar="N", help="for ctx show: messages on each side")
     add = parser.add_argument_group("options of exec").add_argument
     add("--format", choices=["text", "json", "jsonl"])
     add("--resume", metavar="ID", help="go on with this session")
@@ -62,6 +63,10 @@ def _parse() -> argparse.Namespace:
     flags.verb, *flags.words = words[1:] or [None]
     if flags.verb != "exec" and (flags.format or flags.resume or flags.output_schema):
         parser.error("--format, --resume and --output-schema go with exec")
+    if flags.window is not None:
+        if [flags.verb, *flags.words[:1]] != ["ctx", "show"]:
+            parser.error("--window goes with ctx show")
+        flags.words.append(flags.window)
     if flags.verb == "exec" and not flags.words:
         parser.error("exec needs a prompt, or - to read it from stdin")
     if len(flags.words) > {"acp": 0, "resume": 1}.get(flags.verb, len(flags.words)):

@@ -9,6 +9,7 @@ class SlashCommand(NamedTuple):
     description: str
     hint: str = ""
     prompts: bool | Literal["withArguments"] = False  # whether it is sent as a prompt
+    takes_text: bool = False  # what follows its name is sent as typed, as one word
 
 
 def announced(update: dict[str, Any]) -> dict[str, SlashCommand]:
@@ -18,6 +19,7 @@ def announced(update: dict[str, Any]) -> dict[str, SlashCommand]:
             each["description"],
             each.get("input", {}).get("hint", ""),
             each.get("_meta", {}).get("a3s", {}).get("prompt", False),
+            each.get("_meta", {}).get("a3s", {}).get("text", False),
         )
         for each in update["availableCommands"]
     }
@@ -29,6 +31,8 @@ def command_words(line: str, commands: Mapping[str, SlashCommand]) -> list[str] 
     known = commands.get(name)
     if known is None or known.prompts is True or (known.prompts and rest):
         return None
+    if known.takes_text:
+        return [name, *rest]
     try:
         return shlex.split(line[1:])
     except ValueError as error:

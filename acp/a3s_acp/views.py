@@ -116,6 +116,19 @@ def picker(title: str, offered: dict[str, tuple[str, str]]) -> Picker:
     return {"type": "picker", "title": title, "choices": choices}
 
 
+def footnoted(columns: list[str], rows: list[Row], *notes: str) -> Table:
+    """Each note that is not empty becomes a last row, in the second column."""
+    last: list[Row] = [{"cells": ["", note, *[""] * (len(columns) - 2)]} for note in notes if note]
+    return {"type": "table", "columns": columns, "rows": rows + last}
+
+
+def yes_or_no(question: str, words: list[str]) -> Picker:
+    """The answer is one more word for the command."""
+    lines = {answer: shlex.join([*words, answer]) for answer in ("no", "yes")}
+    offered = {line: (answer, line) for answer, line in lines.items()}
+    return {**picker(question, offered), "consent": True}
+
+
 def changed_stretches(old: str, new: str) -> tuple[list[str], list[str], list[list[Opcode]]]:
     """Both texts' lines, and difflib's operations for each hunk."""
     from difflib import SequenceMatcher

@@ -1,6 +1,7 @@
 """The one list of commands, behind the slash menu, /help, ACP and `a3s code <command>`."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from importlib import import_module
@@ -27,6 +28,9 @@ _MODULES = (
     "top",
     "permissions",
     "undo",
+    "history",
+    "memory",
+    "kb",
     "config",
     "setup",
     "offers",
@@ -73,6 +77,7 @@ class Command(NamedTuple):
     name: str
     function: Function
     takes_rest: bool
+    takes_text: bool
 
     @property
     def description(self) -> str:
@@ -87,14 +92,18 @@ class Command(NamedTuple):
 _commands: dict[str, Command] = {}
 
 
-def command(*names: str, takes_rest: bool = False) -> Callable[[Function], Function]:
+def command(
+    *names: str, takes_rest: bool = False, takes_text: bool = False
+) -> Callable[[Function], Function]:
     """Names after the first are aliases. A name may be several words.
 
     With `takes_rest`, the last argument is all the remaining words, so it needs no quotes.
+    With `takes_text`, it is also kept as typed, with its quotes, backslashes and line breaks.
     """
 
     def register(function: Function) -> Function:
-        _commands.update(dict.fromkeys(names, Command(names[0], function, takes_rest)))
+        new = Command(names[0], function, takes_rest or takes_text, takes_text)
+        _commands.update(dict.fromkeys(names, new))
         return function
 
     return register
@@ -142,23 +151,44 @@ def words_of(prompt: str) -> list[str] | None:
     """The words of a `/command`, or None if the prompt is meant for the model."""
     if not prompt.startswith("/"):
         return None
-    import shlex
-
     first, *rest = prompt[1:].split(maxsplit=1) or [""]
     if first not in commands():
         return [first] if first.isalpha() and not rest else None  # a typo, or a path
+    return [first, *rest] if takes_text(first) else _split(prompt[1:])
+
+
+def takes_text(word: str) -> bool:
+    """Whether what follows this first word should come as one word, for us to split."""
+    return any(each.takes_text and name.split()[0] == word for name, each in commands().items())
+
+
+def _split(line: str) -> list[str]:
+    import shlex
+
+    size = _name_size(words := line.split(maxsplit=2))
+    if size and (found := commands()[" ".join(words[:size])]).takes_text:
+        *head, text = line.split(maxsplit=size + len(fields(found.function)) - 1)
+        return [*head, re.sub(r"""(?s)\A(["'])((?:(?!\1).)*)\1\Z""", r"\2", text.strip())]
     try:
-        return shlex.split(prompt[1:])
+        return shlex.split(line)
     except ValueError as error:
         raise BadInput(f"The command cannot be read: {error}.") from None
 
 
+def _name_size(words: Sequence[str]) -> int | None:
+    return next((n for n in (2, 1) if " ".join(words[:n]) in commands()), None)
+
+
 async def run_command(context: CommandContext, words: Sequence[str]) -> View:
-    size = next((n for n in (2, 1) if " ".join(words[:n]) in commands()), None)
+    if len(words) == 2 and takes_text(words[0]):
+        words = _split(" ".join(words))
+    size = _name_size(words)
     if size is None:
         raise BadInput(_unknown(words[0] if words else ""))
     found, given = commands()[" ".join(words[:size])], words[size:]
     names = fields(found.function)
+    if not found.takes_rest and names and given[-2:-1] == [f"--{[*names][-1]}"]:
+        given = [*given[:-2], given[-1]]  # the last argument may be named
     if found.takes_rest and len(given) > len(names):
         given = [*given[: len(names) - 1], " ".join(given[len(names) - 1 :])]
     try:

@@ -6,6 +6,7 @@ from itertools import islice
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.errors import BadInput
+from agent_server.session.background import Work
 from agent_server.workspace.shell import Job
 
 _MOST_LISTED = 50
@@ -35,7 +36,7 @@ async def jobs(ctx: CommandContext) -> views.View:
     """List this session's background jobs."""
     rows: list[views.Row] = [
         {"cells": [str(number), job.status(), job.command], "command": f"jobs ask {number}"}
-        for number, job in ctx.session.shell.jobs.items()
+        for number, job in ctx.session.jobs.items()
     ]
     if not rows:
         return views.text("There are no jobs.")
@@ -52,11 +53,11 @@ async def ask_to_stop(ctx: CommandContext, job: int) -> views.Picker:
 @command("jobs stop")
 async def stop_job(ctx: CommandContext, job: int) -> views.Document:
     """Stop a background job."""
-    await _job(ctx, job).process.stop()
+    await _job(ctx, job).stop()
     return views.text(f"Stopped job {job}.")
 
 
-def _job(ctx: CommandContext, number: int) -> Job:
-    if number not in ctx.session.shell.jobs:
+def _job(ctx: CommandContext, number: int) -> Job | Work:
+    if number not in ctx.session.jobs:
         raise BadInput(f"There is no job {number}.")
-    return ctx.session.shell.jobs[number]
+    return ctx.session.jobs[number]

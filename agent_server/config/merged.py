@@ -159,6 +159,7 @@ def _merge(own: Json, layer: Layer) -> Json:
         providers[name] = ours | theirs | nested
     hooks = own.get("hooks", []) + layer.values.get("hooks", [])
     added = {"permissions": own_rules | rules | lists, "providers": providers, "hooks": hooks}
+    added["memory"] = own.get("memory", {}) | layer.values.get("memory", {})
     return own | layer.values | added
 
 

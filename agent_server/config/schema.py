@@ -74,6 +74,15 @@ class HookConfig(NamedTuple):
     on_error: Literal["ask", "allow"] = "ask"
 
 
+class MemoryConfig(NamedTuple):
+    recall_items: Annotated[int, AtLeast(0)] = 3
+    llm_extraction: bool = True
+    llm_extraction_max_items: Count = 5
+    llm_extraction_max_input_chars: Count = 8000
+    extraction_idle_secs: Annotated[float, AtLeast(0)] = 90
+    headless_extraction: bool = False
+
+
 class Settings(NamedTuple):
     default_model: str | None = None
     fast_model: str | None = None
@@ -94,6 +103,7 @@ class Settings(NamedTuple):
     mcp_dir: str | None = None
     skill_dir: str | None = None
     memory_dir: str | None = None
+    memory: MemoryConfig = MemoryConfig()
 
 
 ALIASES = {
@@ -115,7 +125,6 @@ UNUSED: dict[type, set[str]] = {
         "max_parallel_tasks",
         "mcp_server",
         "mcp_servers",
-        "memory",
         "os",
         "queue",
         "search",
@@ -125,6 +134,14 @@ UNUSED: dict[type, set[str]] = {
         "storage_url",
         "task_scheduler",
         "workspace_retrieval",
+    },
+    MemoryConfig: {
+        "max_short_term",
+        "max_working",
+        "prune",
+        "prune_interval_secs",
+        "prune_policy",
+        "relevance",
     },
     ModelConfig: {"family", "release_date", "temperature"},
 }

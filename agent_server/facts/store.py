@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_server.facts.log import FactLog, decode
-from agent_server.facts.types import Choices, Header, Reminder, Roots, Title
+from agent_server.facts.types import Choices, Header, Reminder, Roots, Spend, Title, Untrusted
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _MAX_HEAD_LINE = 1 << 15
+_BEFORE_A_TITLE = Choices, Roots, Reminder, Spend, Untrusted
 
 
 class Summary(NamedTuple):
@@ -71,9 +72,7 @@ def summarize(path: Path, updated: float = 0) -> Summary | None:
                 None, (decode(line)[1] for line in iter(lambda: file.readline(_MAX_HEAD_LINE), b""))
             )
             header = next(facts, None)
-            first = next(
-                (fact for fact in facts if not isinstance(fact, Choices | Roots | Reminder)), None
-            )
+            first = next((fact for fact in facts if not isinstance(fact, _BEFORE_A_TITLE)), None)
     except OSError:
         return None
     if not isinstance(header, Header):

@@ -15,6 +15,7 @@ _YES, _NO = "Trust it", "No, and do not ask again"
 
 async def admit_prompt(session: Session, parts: list[Part]) -> tuple[list[Part], Sequence[str]]:
     """The prompt as it is to be stored, and hooks' notes for the model. Raises to refuse it."""
+    session.background.give_way()
     await session.reload_config()
     await _offer_trust(session)
     await start_session(session)  # for the hooks that have only now been trusted or added
@@ -25,7 +26,8 @@ async def admit_prompt(session: Session, parts: list[Part]) -> tuple[list[Part],
         await session.confinement.start()
         if problem := session.confinement.problem:
             raise BadConfig(f"With nobody to ask, auto mode needs a sandbox. {problem}")
-    return await screen_prompt(session, parts)
+    parts, notes = await screen_prompt(session, parts)
+    return parts, [*notes, *await session.recall.notes_for(parts)]
 
 
 async def screen_prompt(session: Session, parts: list[Part]) -> tuple[list[Part], Sequence[str]]:

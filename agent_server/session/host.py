@@ -15,17 +15,18 @@ from agent_server.facts import store
 from agent_server.facts.log import FactLog
 from agent_server.facts.store import Store, Summary, new_session_id
 from agent_server.facts.types import FORMAT_VERSION, Choices, Header, TurnEnd
+from agent_server.knowledge.places import unindex
 from agent_server.models.catalog import Catalog
 from agent_server.models.discovery import load_catalog
-from agent_server.session.session import Session, check_choice
+from agent_server.session.session import AfterTurn, Session, check_choice
 from agent_server.session.tool import Toolbox
 
 NEWEST = (float("inf"), "")
 
 
 class Host:
-    def __init__(self, options: Options, toolbox: Toolbox) -> None:
-        self.options, self._toolbox = options, toolbox
+    def __init__(self, options: Options, toolbox: Toolbox, after_turn: AfterTurn) -> None:
+        self.options, self._toolbox, self._after_turn = options, toolbox, after_turn
         self.sessions: dict[str, Session] = {}
         self._closing: dict[str, anyio.Event] = {}
 
@@ -89,6 +90,7 @@ class Host:
             await self.close(session_id)
         if path := session.log.path if session else await self._find(session_id, self.config()):
             store.delete(path)
+            await unindex(self.places(), "history", path)
 
     async def close_all(self) -> None:
         async with anyio.create_task_group() as closing:
@@ -134,6 +136,7 @@ class Host:
                 f"Using {session.model().name}, found through {catalog.found_in}. "
                 "To keep it, for editors too, run `a3s code config save`."
             )
+        session.after_turn = self._after_turn
         self.sessions[session.id] = session
         return session
 

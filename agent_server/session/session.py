@@ -22,17 +22,20 @@ from agent_server.policy.gate import Gate
 from agent_server.policy.rules import tool_name
 from agent_server.policy.scopes import Scope
 from agent_server.session import briefing
+from agent_server.session.background import Background, Work
 from agent_server.session.checkpoints import Checkpoints
 from agent_server.session.confinement import Confinement
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Approval, Decision, Event, Notice, Question, Subscriber
 from agent_server.session.hooks import Hooks, Ruling
+from agent_server.session.recall import Recall
 from agent_server.session.rights import Rights
 from agent_server.session.tool import Tool, Toolbox
 from agent_server.workspace.files import Files
-from agent_server.workspace.shell import Shell
+from agent_server.workspace.shell import Job, Shell
 
 T = TypeVar("T")
+AfterTurn = Callable[["Session"], Awaitable[None]]
 
 
 class Denial(NamedTuple):
@@ -94,6 +97,8 @@ class Session:
             self.confinement, self.checkpoints = Confinement(self, temporary), Checkpoints(self)
             self.hooks = Hooks(lambda text: self.emit(Notice("warning", text)))
         self.asked: set[str] = set()  # questions that are put only once
+        self.background, self.recall = Background(self.shell.numbers), Recall(self)
+        self.after_turn: AfterTurn | None = None
         self.turn = TurnNotes()
         self.steering: list[Fact] | None = None  # what waits to join the running turn, if any runs
         self.approvals = anyio.Lock(fast_acquire=True)
@@ -117,6 +122,10 @@ class Session:
         sandboxed = self.root.mode == "auto" and self.confinement.sandbox is not None
         mark = self.state.untrusted or self.root.state.untrusted
         return self.rights.gate(self.mode, self.role.scope if self.role else None, sandboxed, mark)
+
+    @property
+    def jobs(self) -> dict[int, Job | Work]:
+        return {**self.shell.jobs, **self.background.jobs}
 
     @property
     def attended(self) -> bool:
@@ -267,6 +276,7 @@ class Session:
     async def close(self) -> None:
         self.cancel()
         with anyio.CancelScope(shield=True):
+            await self.background.close()
             async with self._line:
                 if self.parent is None:
                     await self.consult("Stop")

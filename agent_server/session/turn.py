@@ -55,6 +55,8 @@ async def run_turn(
     """Waits for the turns before it. Raises only if the prompt was not taken."""
     turn = _Turn(session, output_schema, max_rounds)
     await session.in_line(lambda: turn.run(parts, scope))
+    if session.after_turn and turn.end.stop == "done":
+        await session.after_turn(session)
     return Outcome(turn.end.stop, turn.text, turn.notes, turn.totals, turn.end.error)
 
 

@@ -28,6 +28,10 @@ _ON_DEMAND = {
     "snapshot": ("snapshots", "mark the files' state, or restore it"),
     "permission": ("rights", "see your rights"),
     "journal": ("rights", "past actions"),
+    "history": ("recalling", "search or reopen past messages"),
+    "kb_search": ("recalling", "the user's documents"),
+    "memory": ("remembering", "save or recall lasting facts"),
+    "scratchpad": ("remembering", "your notes"),
     "connect": ("rights", "ask to reach a host"),
     "bash_outside": ("shell", "ask to leave the sandbox"),
     "present_plan": ("planning", "in plan mode, submit the plan"),
@@ -46,5 +50,6 @@ class Registry:
         tools = (self.find(name) for name in _EVERYDAY if name not in without)
         declared = {tool.name: tool.declaration() for tool in tools if tool}
         more = (f"{name} ({use})" for name, (_, use) in _ON_DEMAND.items() if name not in without)
-        declared[DISPATCHER]["description"] += f" Tools: {'; '.join(more)}."
+        if DISPATCHER in declared:
+            declared[DISPATCHER]["description"] += f" Tools: {'; '.join(more)}."
         return list(declared.values())

@@ -62,6 +62,9 @@ class Job:
         self.process.close()
         return False
 
+    async def stop(self) -> None:
+        await self.process.stop()
+
     def status(self) -> str:
         return "running" if self.is_running() else f"exited with {self.process.exit_code}"
 
@@ -71,7 +74,7 @@ class Shell:
         self.cwd, self.spill_folder = cwd, spill_folder
         self.jobs: dict[int, Job] = {}
         self.environment: dict[bytes, bytes] = {}
-        self._numbers = itertools.count(1)
+        self.numbers = itertools.count(1)
         self._remove_spills()
 
     def configure(self, pass_env: Sequence[str]) -> None:
@@ -89,7 +92,7 @@ class Shell:
     ) -> Job:
         if len(command.encode()) > MAX_COMMAND_BYTES or "\0" in command:
             raise ToolError("The command is too long or holds a NUL. Write it to a file first.")
-        job = Job(next(self._numbers), command, self.spill_folder)
+        job = Job(next(self.numbers), command, self.spill_folder)
         argv = [*prefix, "bash", "-c", command]
         job.process = Process(argv, self.cwd, env or self.environment, job.add_output)
         return job

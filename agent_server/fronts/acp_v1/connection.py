@@ -19,6 +19,7 @@ from agent_server.commands.registry import (
     commands,
     menu,
     run_command,
+    takes_text,
     words_of,
     written_command,
 )
@@ -239,6 +240,7 @@ class Connection:
             available: list[Json] = [
                 {"name": name, "description": text, **({"input": {"hint": hint}} if hint else {})}
                 | ({"_meta": {"a3s": {"prompt": "withArguments"}}} if name in MODE_COMMANDS else {})
+                | ({"_meta": {"a3s": {"text": True}}} if takes_text(name) else {})
                 for name, text, hint in menu()
             ]
             available += [

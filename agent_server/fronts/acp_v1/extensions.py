@@ -45,7 +45,7 @@ class Extensions:
         status = status_of(session)
         jobs: list[m.Job] = [
             {"id": number, "status": job.status(), "command": mask(job.command)[:200]}
-            for number, job in session.shell.jobs.items()
+            for number, job in session.jobs.items()
         ]
         branch = status.branch or ""
         return {

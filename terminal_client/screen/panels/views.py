@@ -18,7 +18,7 @@ _INLINE_LINES = 8
 
 
 def show(screen: "Screen", view: View, words: list[str]) -> None:
-    title = "/" + " ".join(words[:2])
+    title = "/" + " ".join(" ".join(words).split()[:2])
     if view["type"] == "link":
         if view["edit"]:
             screen.run_command(["ide", view["target"]])

@@ -1,0 +1,32 @@
+"""Decide, at the end of a turn, whether a session is to be looked through for memories."""
+
+from pathlib import Path
+
+from agent_server.session.background import Work
+from agent_server.session.session import Session
+
+
+async def after_turn(session: Session) -> None:
+    settings = session.catalog.config.settings.memory
+    wanted = settings.llm_extraction and (session.attended or settings.headless_extraction)
+    if not wanted or session.state.untrusted or _marker(session).exists():
+        return
+
+    async def extract(work: Work) -> None:
+        from agent_server.jobs.learning import extract
+
+        await extract(session, work, _marker(session))
+
+    async def extract_now() -> None:
+        with session.background.running() as work:
+            await extract(work)
+
+    if session.attended:
+        session.background.start(extract, idle=settings.extraction_idle_secs)
+    else:  # a headless run has no idle time, so whoever asked for this waits for it
+        await session.in_line(extract_now)
+
+
+def _marker(session: Session) -> Path:
+    """It is there once the session has had its one extraction."""
+    return session.log.folder / "extracted"

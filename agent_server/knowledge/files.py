@@ -1,0 +1,59 @@
+"""Files that several processes share. These functions block, so they run in worker threads."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from anyio.from_thread import check_cancelled
+
+from a3s_acp.codec import dumps
+from agent_server.config.places import append_private
+from agent_server.errors import Failure
+from agent_server.workspace.disk import swap_in
+
+_PATIENCE = 120  # seconds
+
+Listing = Iterator[tuple[str, os.stat_result]]
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One thread of one process at a time. An error of the disk becomes a `Failure`."""
+    lock, deadline = path.with_suffix(".lock"), time.monotonic() + _PATIENCE
+    try:
+        append_private(lock, "")
+        with open(lock) as file:
+            while not _try_lock(file.fileno()):
+                if time.monotonic() > deadline:
+                    raise Failure(f"Another a3s process is busy with {path}. Try again later.")
+                check_cancelled()
+                time.sleep(0.01)
+            yield
+    except OSError as error:
+        raise Failure(f"Cannot use {error.filename or path}: {error.strerror}.") from None
+
+
+def save_json(path: Path, value: object) -> None:
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    swap_in(path, dumps(value), 0o600)
+
+
+def files_in(folder: Path, suffix: str) -> Listing:
+    with contextlib.suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            try:
+                if entry.name.endswith(suffix) and entry.is_file():
+                    yield entry.path, entry.stat()
+            except FileNotFoundError:
+                continue  # deleted meanwhile
+
+
+def _try_lock(fd: int) -> bool:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,72 @@
+"""Work that a session does beside its turns. The user sees it among the jobs, and can stop it."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
+
+import anyio
+
+
+class Work:
+    def __init__(self, gives_way: bool) -> None:
+        self.gives_way = gives_way  # to the next turn
+        self.number, self.command = 0, ""  # once it is listed
+        self.scope, self.ended = anyio.CancelScope(), anyio.Event()
+
+    def status(self) -> str:
+        return "running"
+
+    async def stop(self) -> None:
+        self.scope.cancel()
+        await self.ended.wait()
+
+
+class Background:
+    def __init__(self, numbers: Iterator[int]) -> None:
+        """`numbers` are those of the shell's jobs."""
+        self._numbers = numbers
+        self._running: list[Work] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closed = False
+
+    @property
+    def jobs(self) -> dict[int, Work]:
+        return {work.number: work for work in self._running if work.number}
+
+    @contextlib.contextmanager
+    def running(self, gives_way: bool = False) -> Iterator[Work]:
+        """Stopping the work ends the block."""
+        self._running.append(work := Work(gives_way))
+        try:
+            with work.scope:
+                if self._closed:
+                    work.scope.cancel()
+                yield work
+        finally:
+            self._running.remove(work)
+            work.ended.set()
+
+    def start(self, function: Callable[[Work], Awaitable[None]], idle: float | None = None) -> None:
+        """With `idle`, after that many seconds; a turn then stops it, waiting or running."""
+
+        async def run() -> None:
+            with self.running(gives_way=idle is not None) as work:
+                await anyio.sleep(idle or 0)
+                await function(work)
+
+        self._tasks.add(task := asyncio.create_task(run()))
+        task.add_done_callback(self._tasks.discard)
+
+    def announce(self, work: Work, title: str) -> int:
+        work.number, work.command = next(self._numbers), title
+        return work.number
+
+    def give_way(self) -> None:
+        for work in self._running:
+            if work.gives_way:
+                work.scope.cancel()
+
+    async def close(self) -> None:
+        self._closed = True
+        for work in [*self._running]:
+            await work.stop()
