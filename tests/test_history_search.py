@@ -79,6 +79,8 @@ def test_identifiers_chinese_and_punctuation(agent):
         for query in queries:
             [snippet] = found(agent, query)
             assert snippet.lstrip("…") in text, query
+    agent.prompt("It printed \x1b[31merror\x1b[0m twice", say("Fine."))
+    assert found(agent, "error") == ["It printed error twice"]
     assert found(agent, "retryResponse") == found(agent, "时超") == []
     assert "no letters or digits" in error_of(found, agent, "*** _")["message"]
     assert "at most 2,000" in error_of(found, agent, "a " * 1001)["message"]

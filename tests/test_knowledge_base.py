@@ -40,7 +40,7 @@ def test_an_import_is_previewed_and_names_all_that_it_skips(world):
         "empty.md": (" \n", "empty"),
         "id_rsa": ("abc", "a file of secrets"),
         "keys.txt": (f"key {KEY}", "it holds one of your keys"),
-        "logo.png": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x81", "not text in UTF-8"),
+        "logo.png": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x81", "not text"),
     }
     for name, (content, _) in skipped.items():
         world.write(f"docs/{name}", content)
@@ -74,18 +74,18 @@ def test_files_as_people_save_them_are_stored_like_clean_ones(world, agent):
         "windows": (GUIDE, GUIDE.replace("\n", "\r\n").encode("cp1252")),
         "notepad": (GUIDE, GUIDE.replace("\n", "\r\n").encode("utf-16")),
         "old-mac": (GUIDE, GUIDE.replace("\n", "\r").encode()),
+        "decomposed": (GUIDE, unicodedata.normalize("NFD", GUIDE).encode()),
         "gbk": (CHINESE, CHINESE.encode("gbk")),
         "chinese": (CHINESE, CHINESE.encode()),
     }
     for name, (_, data) in saved.items():
         world.write(f"my docs/{name}.md", data)
-    world.write("my docs/decomposed.md", unicodedata.normalize("NFD", GUIDE))
 
     report = agent.prompt('/kb import "my docs"').text
 
     for name, (clean, _) in saved.items():
         assert (world.work / f".a3s/kb/sources/my docs/{name}.md").read_bytes() == clean.encode()
-    assert "windows.md read as cp1252" in report
+    assert "windows.md read as windows-1252" in report
     assert (len(where(agent, "brûlée")), len(where(agent, "备份"))) == (5, 2)
 
 

@@ -183,7 +183,7 @@ def _report(verb: str, items: "list[Item]", with_names: bool) -> str:
     lines = [f"{verb} {len(taken)} file(s), and skipped {len(skipped)}."]
     for item in taken:
         notes = [f"as {item.name.name}"] * (item.name.name != item.path.name)
-        notes += [f"read as {item.encoding}"] * (not item.encoding.startswith("utf"))
+        notes += [f"read as {item.encoding}"] * (not item.encoding.startswith(("utf", "ascii")))
         if notes or with_names:
             lines.append(f"  {item.name.with_name(item.path.name)} {', '.join(notes)}".rstrip())
     return "\n".join(lines + [f"  skipped {item.name}: {item.skipped}" for item in skipped])

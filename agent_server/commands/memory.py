@@ -38,7 +38,7 @@ async def list_memories(ctx: CommandContext, query: str = "") -> views.View:
     store = _store(ctx)
     found = [each for each, _ in await store.search(query, 50)] if query else await store.all()
     if not found:
-        return views.text(f"{'No memory matches.' if query else _NONE} {store.caveat}".strip())
+        return views.text(store.caveat or ("No memory matches." if query else _NONE))
     rows: list[views.Row] = [
         {
             "cells": [

@@ -1,6 +1,5 @@
 """Search sessions, and reopen a message with its neighbours."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from itertools import islice
@@ -20,8 +19,12 @@ from agent_server.knowledge.places import database
 from agent_server.knowledge.search import Hit, hits_where, search
 from agent_server.knowledge.transcript import Message
 from agent_server.knowledge.words import clipped, passages, snippet
+from agent_server.workspace.text import encode
 
 MAX_WINDOW = 50
+_SAME_LOG = "path = ? AND start = 0 AND "
+_BEFORE, _AFTER = "place < ? ORDER BY place DESC", "place > ? ORDER BY place"
+_folders: dict[Path, Path] = {}  # a group of sessions: where they began, which never changes
 
 
 class Match(NamedTuple):
@@ -136,12 +139,8 @@ def excerpt(message: Message, start: int, most: int) -> str:
     return f"[{message.id}] {message.who}, {message.when}\n{before}{text[start:end]}{after}"
 
 
-_SAME_LOG = "path = ? AND start = 0 AND "
-_BEFORE, _AFTER = "place < ? ORDER BY place DESC", "place > ? ORDER BY place"
-
-
 def _neighbours(db: sqlite3.Connection, hit: Hit, side: str, count: int) -> list[Message]:
-    others = hits_where(db, _SAME_LOG + side, os.fsencode(hit.path), hit.passage.place)
+    others = hits_where(db, _SAME_LOG + side, encode(str(hit.path)), hit.passage.place)
     places = [other.passage.place for other in islice(filter(_is_current, others), count)]
     return [*filter(None, (transcript.message_at(hit.path, place) for place in places))]
 
@@ -157,8 +156,11 @@ def _passages(path: Path, about: Json) -> Iterator[Passage]:
 
 
 def _is_of_workspace(group: Path, places: Places) -> bool:
-    summaries = (summarize(Path(path)) for path, _ in files_in(group, ".jsonl"))
-    summary = next(filter(None, summaries), None)
-    if summary is None or not (cwd := Path(summary.cwd)).is_relative_to(places.root):
+    if group not in _folders:
+        summaries = (summarize(Path(path)) for path, _ in files_in(group, ".jsonl"))
+        if (summary := next(filter(None, summaries), None)) is None:
+            return False
+        _folders[group] = Path(summary.cwd)
+    if not (cwd := _folders[group]).is_relative_to(places.root):
         return False
     return Places.find(Options(home=str(places.home)), cwd).root == places.root

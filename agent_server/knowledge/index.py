@@ -16,6 +16,7 @@ from agent_server.config.places import append_private
 from agent_server.errors import Failure
 from agent_server.knowledge.files import Listing, locked
 from agent_server.knowledge.words import terms
+from agent_server.workspace.text import decode, encode
 
 T = TypeVar("T")
 
@@ -23,7 +24,8 @@ T = TypeVar("T")
 _VERSION = 1
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE sources (id INTEGER PRIMARY KEY, path BLOB UNIQUE, inode, size, changed, problem);
+CREATE TABLE sources (id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp, inode, size, problem);
+CREATE INDEX unread ON sources (problem) WHERE problem IS NOT NULL;
 CREATE TABLE progress (source INTEGER PRIMARY KEY, about);
 CREATE TABLE passages (id INTEGER PRIMARY KEY, source, ref, start, place, heading, text);
 CREATE INDEX by_source ON passages (source, place);
@@ -34,6 +36,8 @@ CREATE VIRTUAL TABLE terms USING fts5 (
 PRAGMA user_version = {_VERSION};
 COMMIT;
 """
+_PROGRESS = "SELECT id, about FROM sources LEFT JOIN progress ON source = id WHERE path = ?"
+_ADD_TERMS = "INSERT INTO terms (terms, rowid, heading, text) VALUES (?,?,?,?)"
 _COMMIT_SECONDS = 1
 
 
@@ -71,30 +75,29 @@ class Shelf(NamedTuple):
         return self._use(work, may_rebuild=False)
 
     def _update(self, db: sqlite3.Connection) -> None:
-        known = {row[0]: row[1:] for row in db.execute(_STAMPS)}
-        stale = []
+        known, stale = dict(db.execute("SELECT path, stamp FROM sources")), []
         for path, stat in self.files():
-            name = os.fsencode(path)
-            if (old := known.pop(name, None)) != (stat.st_ino, stat.st_size, stat.st_ctime_ns):
-                grown = bool(old and old[0] == stat.st_ino and old[1] < stat.st_size)
-                stale.append((stat.st_mtime, name, stat, grown and self.appended))
+            if known.pop(name := encode(path), None) != _stamp(stat):
+                stale.append((stat.st_mtime, name, stat))
         _erase(db, [*known])
         due = time.monotonic() + _COMMIT_SECONDS
-        for _, name, stat, grown in sorted(stale):
-            self._add(db, name, stat, grown)
+        for _, name, stat in sorted(stale):
+            self._add(db, name, stat)
             if time.monotonic() > due:  # so that a cancel or a crash loses little
                 db.commit()
                 due = time.monotonic() + _COMMIT_SECONDS
         db.commit()
 
-    def _add(self, db: sqlite3.Connection, name: bytes, stat: os.stat_result, grown: bool) -> None:
-        if not grown:
+    def _add(self, db: sqlite3.Connection, name: bytes, stat: os.stat_result) -> None:
+        grown = "SELECT 1 FROM sources WHERE path = ? AND inode = ? AND size < ?"
+        inode = str(stat.st_ino)  # it may not fit SQLite's integers
+        if not (self.appended and db.execute(grown, (name, inode, stat.st_size)).fetchone()):
             _remove(db, name)
             db.execute("INSERT INTO sources (path) VALUES (?)", [name])
         source, stored = db.execute(_PROGRESS, [name]).fetchone()
         about, problem = loads(stored or "{}"), None
         try:
-            for each in self.read(Path(os.fsdecode(name)), about):
+            for each in self.read(Path(decode(name)), about):
                 check_cancelled()
                 ref, heading = valid_unicode(each.ref), valid_unicode(each.heading)
                 row = None, source, ref, each.start, each.place, heading, each.text
@@ -102,14 +105,9 @@ class Shelf(NamedTuple):
                 db.execute(_ADD_TERMS, (None, number, terms(heading), terms(each.text)))
         except (OSError, Failure) as error:
             problem = valid_unicode(getattr(error, "strerror", None) or str(error))
-        stamp = stat.st_ino, stat.st_size, stat.st_ctime_ns, problem, source
-        db.execute("UPDATE sources SET inode=?, size=?, changed=?, problem=? WHERE id=?", stamp)
+        state = _stamp(stat), inode, stat.st_size, problem, source
+        db.execute("UPDATE sources SET stamp=?, inode=?, size=?, problem=? WHERE id=?", state)
         db.execute("REPLACE INTO progress VALUES (?,?)", (source, dumps(about)))
-
-
-_STAMPS = "SELECT path, inode, size, changed FROM sources"
-_PROGRESS = "SELECT id, about FROM sources LEFT JOIN progress ON source = id WHERE path = ?"
-_ADD_TERMS = "INSERT INTO terms (terms, rowid, heading, text) VALUES (?,?,?,?)"
 
 
 async def purge(databases: list[Path], path: Path) -> None:
@@ -119,7 +117,7 @@ async def purge(databases: list[Path], path: Path) -> None:
         with locked(database):
             try:
                 with _opened(database) as db:
-                    _erase(db, [os.fsencode(path)])
+                    _erase(db, [encode(str(path))])
             except sqlite3.Error:
                 _discard(database)
 
@@ -135,6 +133,10 @@ def _opened(database: Path) -> Iterator[sqlite3.Connection]:
         if db.execute("PRAGMA user_version").fetchone()[0] != _VERSION:
             db.executescript(_SCHEMA)  # fails over another version's tables, which rebuilds it
         yield db
+
+
+def _stamp(stat: os.stat_result) -> int:
+    return hash((stat.st_ino, stat.st_size, stat.st_ctime_ns))
 
 
 def _discard(database: Path) -> None:

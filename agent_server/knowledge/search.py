@@ -1,6 +1,5 @@
 """Ranked search of a shelf, at a cost that does not grow with how common the words are."""
 
-import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,10 +11,11 @@ from a3s_acp.codec import Json, loads
 from agent_server.errors import BadInput
 from agent_server.knowledge.index import Passage, Shelf
 from agent_server.knowledge.words import clauses
+from agent_server.workspace.text import decode
 
 MAX_QUERY = 2000  # characters
 _MOST_WORDS = 64
-_MOST_SCORED = 3000
+_MOST_SCORED = 2000
 _HEADING_WEIGHT = 2.0
 _RANKED = f"""
 SELECT * FROM (
@@ -44,7 +44,7 @@ class Found(NamedTuple):
     @property
     def caveat(self) -> str:
         more = f", and {len(self.unread) - 5} more" * (len(self.unread) > 5)
-        return f"Not searched: {'; '.join(self.unread[:5])}{more}." * bool(self.unread)
+        return f"Could not read {'; '.join(self.unread[:5])}{more}." * bool(self.unread)
 
 
 async def search(
@@ -70,14 +70,14 @@ async def search(
             if len(hits) == limit:
                 break
         problems = db.execute("SELECT path, problem FROM sources WHERE problem IS NOT NULL")
-        return Found(hits, [f"{os.fsdecode(path)} ({why})" for path, why in problems])
+        return Found(hits, [f"{decode(path)} ({why})" for path, why in problems])
 
     return await shelf.use(work)
 
 
 def hits_where(db: sqlite3.Connection, condition: str, *values: object) -> Iterator[Hit]:
     for path, about, *passage in db.execute(_HITS + condition, values):
-        yield Hit(Path(os.fsdecode(path)), loads(about), Passage(*passage))
+        yield Hit(Path(decode(path)), loads(about), Passage(*passage))
 
 
 def _ranked(db: sqlite3.Connection, wanted: list[str]) -> Iterator[Hit]:

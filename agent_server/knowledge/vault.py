@@ -3,6 +3,7 @@
 import os
 import re
 import time
+import unicodedata
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -19,23 +20,26 @@ from agent_server.workspace.disk import open_regular
 MAX_BYTES = 1 << 20
 PASSAGES_PER_FILE = 2  # among the results of one search
 _LOG = "SOURCES.md"
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]
+# Among all that exist, a short text is too often taken for a rare one.
+_ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be
+cp1252 cp1251 gb18030 big5 cp932 cp949"""
 _HEADING = re.compile(r"^#{1,6} +(.{1,200})", re.MULTILINE)
 _NOTE_HEADER = re.compile(r"---\ntype: note\n.*?\n---\n+", re.DOTALL)
 
 
 def read_document(path: Path) -> tuple[str, str]:
     """Its text with LF line ends, and the encoding that it had. The failure says why not."""
-    from charset_normalizer import from_bytes
+    import chardet
 
     with open_regular(path) as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise Failure(f"over {MAX_BYTES >> 20} MiB")
-    read = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if read is None or "\0" in (text := str(read)):
-        raise Failure("not text in UTF-8, UTF-16, Windows-1252 or GB18030")
-    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")), read.encoding
+    found = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS.split())
+    if (encoding := found["encoding"]) is None:
+        raise Failure("not text")
+    text = unicodedata.normalize("NFC", data.decode(encoding, "replace"))
+    return re.sub(r"\r\n?", "\n", text), encoding.lower()
 
 
 class Vault:

@@ -3,14 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 PASSAGE = 1500  # characters
-_SNIPPET = 180
-_LONGEST_WORD = 100  # anything longer is a hash or encoded data
+_SNIPPET, _LEAD = 180, 25
+_LONGEST = 100  # anything longer is a hash or encoded data
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _FILLER = """a about an and any are as at be been but by can could d did do does for from had has
 have how i if in into is it its ll m me my of on or our re s should so t than that the their them
 then there these they this those to us ve was we were what when where which who why will with would
@@ -31,22 +33,13 @@ def passages(text: str) -> Iterator[tuple[int, str]]:
 
 
 def words_in(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text))
+    return _WORD.findall(unicodedata.normalize("NFKC", _COLOUR.sub("", text)))
 
 
 def terms(text: str) -> str:
     """For SQLite to stem. Whole identifiers come last, so that their parts stay neighbours."""
-    parts: list[str] = []
-    wholes: list[str] = []
-    for word in words_in(text):
-        if len(word) < _LONGEST_WORD and word.isascii() and word.isalpha() and word[1:].islower():
-            parts.append(word)
-        elif _IS_UNSPACED.match(word):
-            parts += (*_pairs(word), word[-1])  # so each character starts a term
-        elif len(word) < _LONGEST_WORD:
-            parts += (pieces := _pieces(word))
-            wholes += ["".join(pieces)] * (len(pieces) > 1)
-    return " ".join(parts + wholes)
+    forms = [_forms(word) for word in words_in(text) if len(word) < _LONGEST or not word.isascii()]
+    return " ".join([*(parts for parts, _ in forms), *(whole for _, whole in forms if whole)])
 
 
 def clauses(query: str) -> dict[str, str]:
@@ -70,22 +63,35 @@ def clauses(query: str) -> dict[str, str]:
 
 def snippet(text: str, query: str) -> str:
     """One line: the stretch that holds the most different words of the query."""
-    line = " ".join(text.split())
-    wanted = [*clauses(query), *(piece for word in words_in(query) for piece in _JOINT.split(word))]
-    stems = {word[: max(4, len(word) - 3)].lower() for word in wanted if word} - FILLER
-    pattern = "|".join(map(re.escape, sorted(stems, key=len, reverse=True)))
-    found = [(m.start(), m[0].lower()) for m in re.finditer(pattern, line, re.I) if m[0]][:100]
+    line = " ".join(_COLOUR.sub("", text).split())
+    found = [(m.start(), m[0]) for m in _stems_of(query).finditer(line.lower()) if m[0]]
 
-    def variety(start: int) -> int:
-        return len({stem for at, stem in found if start <= at < start + _SNIPPET // 2})
+    def variety(n: int) -> int:
+        return len({stem for at, stem in found[n : n + 8] if at < found[n][0] + _SNIPPET // 2})
 
-    best = max((at for at, _ in found), key=variety, default=0)
-    start = 0 if best < 25 else line.find(" ", best - 25, best) + 1 or best - 10
+    best = found[max(range(len(found)), key=variety)][0] if found else 0
+    start = 0 if best < _LEAD else line.find(" ", best - _LEAD, best) + 1 or best - _LEAD // 2
     return "…" * (start > 0) + clipped(line[start:], _SNIPPET)
 
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[:most] + "…"
+
+
+@lru_cache(4096)
+def _forms(word: str) -> tuple[str, str]:
+    """A word's parts, and if it is an identifier of several, its whole."""
+    if _IS_UNSPACED.match(word):
+        return " ".join([*_pairs(word), word[-1]]), ""  # so that each character starts a term
+    pieces = _pieces(word)
+    return " ".join(pieces), "".join(pieces) * (len(pieces) > 1)
+
+
+@lru_cache(1)
+def _stems_of(query: str) -> re.Pattern[str]:
+    wanted = [*clauses(query), *(piece for word in words_in(query) for piece in _pieces(word))]
+    stems = {word[: max(4, len(word) - 3)].lower() for word in wanted} - FILLER
+    return re.compile("|".join(map(re.escape, sorted(stems, key=len, reverse=True))))
 
 
 def _pairs(run: str) -> list[str]:

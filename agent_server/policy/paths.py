@@ -54,7 +54,7 @@ class PathPolicy:
         self._open = [*self.roots, self.temporary]
         self.homes = list(dict.fromkeys(map(str, (places.home, Path.home().resolve()))))
         stores = [os.path.join(home, name) for home in self.homes for name in _STORES_IN_HOME]
-        stores += map(str, (*config.files, config.folder("sessions_dir")))
+        stores += map(str, (*config.files, *map(config.folder, ("sessions_dir", "memory_dir"))))
         resolved = (os.path.realpath(store) for store in stores if os.path.exists(store))
         self.stores = [store for store in resolved if not is_within(str(places.root), [store])]
         self.hook_files = [str(path) for path in config.hook_files]
