@@ -3,7 +3,16 @@
 import os
 import unicodedata
 
-from support.knowledge import NOTICES, cells, indexed_bytes, notices, outline, store_memory, view
+from support.knowledge import (
+    NOTICES,
+    cells,
+    indexed_bytes,
+    memory_items,
+    notices,
+    outline,
+    store_memory,
+    view,
+)
 from support.sandboxed import asked, tool
 from support.screen import FullScreen
 from support.turns import error_of
@@ -104,7 +113,7 @@ def test_search_follows_changes_by_hand_and_deleting_asks_first(world, agent):
     assert view(agent, "kb", "show", name)["text"].endswith('feed the "xylograph"\nat night\n')
     concept = world.write(".a3s/kb/wiki/tides.md", "Spring tides")
     assert where(agent, "spring") == ["wiki/tides.md:1"]
-    concept.write_text("Summer tides")
+    concept.write_text("Neap tides")
     world.write(".a3s/kb/wiki/scan.pdf", b"%PDF\0\0\x81\x00\x8d")
     assert "scan.pdf (not text" in view(agent, "kb", "search", "spring")["text"]
 
@@ -145,10 +154,14 @@ def test_the_terminal_takes_a_note_as_typed_and_walks_the_memory_graph(world):
         screen.ready().send("/kb add Don't use C:\\temp")
         screen.see("Saved")
         screen.send("/memory")
-        screen.click("tag db (1)")
-        screen.see("Memories: tagged (1)")
-        screen.click("The store is Postgres.")
-        screen.click("Forget")
-        screen.see('Forget "The store is Postgres."?')
+        steps = {"Entities (1)": "tag db", "Memories: tagged": "postgres", "Actions": "edit"}
+        for shown, typed in steps.items():
+            screen.see(shown)
+            screen.send(typed)
+        screen.see("Tab edits this")
+        screen.press("tab", "backspace")
+        screen.send(" 16.")
+        screen.see("Changed memory")
+    assert memory_items(world)[0]["content"] == "The store is Postgres 16."
     note = world.work / ".a3s/kb/sources/don-t-use-c-temp.md"
     assert note.read_text().endswith("\nDon't use C:\\temp\n")

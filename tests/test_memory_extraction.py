@@ -66,8 +66,8 @@ def test_a_substantial_session_is_looked_through_once_and_the_cost_is_counted(wo
 def test_the_user_sees_the_job_and_can_stop_it(world, agent):
     running_job(agent)
     title = "Looking through this session for things to remember"
-    assert notices(agent) == [f"{title}. /jobs stop 1 cancels that."]
     assert cells(view(agent, "jobs")) == [["1", "running", title]]
+    assert notices(agent) == [f"{title}. /jobs stop 1 cancels that."]
     assert agent.request("_a3s/status").result["jobs"][0]["command"] == title
 
     assert "Stopped job 1." in agent.prompt("/jobs stop 1").text

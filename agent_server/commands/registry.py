@@ -1,7 +1,6 @@
 """The one list of commands, behind the slash menu, /help, ACP and `a3s code <command>`."""
 
 import inspect
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from importlib import import_module
@@ -159,7 +158,7 @@ def words_of(prompt: str) -> list[str] | None:
 
 def takes_text(word: str) -> bool:
     """Whether what follows this first word should come as one word, for us to split."""
-    return any(each.takes_text and name.split()[0] == word for name, each in commands().items())
+    return any(name.split()[0] == word for name, each in commands().items() if each.takes_text)
 
 
 def _split(line: str) -> list[str]:
@@ -167,8 +166,9 @@ def _split(line: str) -> list[str]:
 
     size = _name_size(words := line.split(maxsplit=2))
     if size and (found := commands()[" ".join(words[:size])]).takes_text:
-        *head, text = line.split(maxsplit=size + len(fields(found.function)) - 1)
-        return [*head, re.sub(r"""(?s)\A(["'])((?:(?!\1).)*)\1\Z""", r"\2", text.strip())]
+        *head, text = line.strip().split(maxsplit=size + len(fields(found.function)) - 1)
+        quoted = text[0] in "'\"" and text.find(text[0], 1) == len(text) - 1
+        return [*head, text[1:-1] if quoted else text]
     try:
         return shlex.split(line)
     except ValueError as error:

@@ -83,35 +83,15 @@ class HookConfig(NamedTuple):
 
 
 class MemoryConfig(NamedTuple):
-    recall_items: Annotated[int, AtLeast(0)] = 3
-    llm_extraction: bool = True
-    llm_extraction_max_items: Count = 5
-    llm_extraction_max_input_chars: Count = 8000
-    extraction_idle_secs: Annotated[float, AtLeast(0)] = 90
-    headless_extraction: bool = False
+    recall_items: Annotated[int, AtLeast(0), "Memories for each message; 0 turns that off"] = 3
+    llm_extraction: Annotated[bool, "Look through a session once for things to remember"] = True
+    llm_extraction_max_items: Annotated[Count, "Memories that one extraction may keep"] = 5
+    llm_extraction_max_input_chars: Annotated[Count, "How much of a session it sees"] = 8000
+    extraction_idle_secs: Annotated[float, AtLeast(0), "The pause after which it starts"] = 90
+    headless_extraction: Annotated[bool, "Extract in headless runs too, which then wait"] = False
 
 
 class Settings(NamedTuple):
-    default_model: str | None = None
-    fast_model: str | None = None
-    effort: Effort = "medium"
-    providers: dict[str, ProviderConfig] = {}
-    permissions: Permissions = Permissions()
-    hooks: list[HookConfig] = []
-    pass_env: list[str] = []
-    max_tool_rounds: Count | None = None
-    thinking_budget: Count | None = None
-    llm_api_timeout_ms: Count = 300_000
-    project_doc_max_bytes: Annotated[int, AtLeast(0)] = 32_768
-    project_doc_fallback_filenames: list[str] = []
-    user_instructions_dir: str | None = None
-    sessions_dir: str | None = None
-    flow_dir: str | None = None
-    agent_dir: str | None = None
-    mcp_dir: str | None = None
-    skill_dir: str | None = None
-    memory_dir: str | None = None
-    memory: MemoryConfig = MemoryConfig()
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
     effort: Annotated[Effort, "How long the model thinks and works"] = "medium"
@@ -135,6 +115,7 @@ class Settings(NamedTuple):
     mcp_dir: Annotated[str | None, "The folder of your MCP servers"] = None
     skill_dir: Annotated[str | None, "The folder of your skills"] = None
     memory_dir: Annotated[str | None, "Where memory is kept"] = None
+    memory: Annotated[MemoryConfig, "How memories are recalled and extracted"] = MemoryConfig()
 
 
 ALIASES = {

@@ -54,7 +54,8 @@ async def extract(session: Session, work: Work, marker: Path) -> None:
     most = settings.llm_extraction_max_input_chars
     with _reporting(session, work):
         record = await anyio.to_thread.run_sync(digest.of_session, session.log.path, most)
-        if record.untrusted or not record.substantial or session.state.in_turn or marker.exists():
+        busy = work.scope.cancel_called or session.state.in_turn
+        if busy or record.untrusted or not record.substantial or marker.exists():
             return
         append_private(marker, "")
         _announce(session, work, "Looking through this session for things to remember")

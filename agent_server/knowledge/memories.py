@@ -51,9 +51,12 @@ class Memory(NamedTuple):
         return self.id[:8]
 
     @property
+    def made(self) -> float:
+        return datetime.fromisoformat(self.timestamp).timestamp()
+
+    @property
     def age_in_days(self) -> float:
-        made = datetime.fromisoformat(self.timestamp).timestamp()
-        return max(0, datetime.now(UTC).timestamp() - made) / 86400
+        return max(0, datetime.now(UTC).timestamp() - self.made) / 86400
 
     def listed(self, key: str) -> list[str]:
         return [item.strip() for item in self.metadata.get(key, "").split(",") if item.strip()]
@@ -197,7 +200,7 @@ class Memories:
                 stored[Path(name)] = _read(Path(name))
             except (OSError, Failure) as error:
                 self.unreadable.append(f"{name} ({error})")
-        return dict(sorted(stored.items(), key=lambda item: item[1].age_in_days))
+        return dict(sorted(stored.items(), key=lambda item: -item[1].made))
 
     def _write(self, path: Path, memory: Memory) -> None:
         """Fields that another program added are kept."""

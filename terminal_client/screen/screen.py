@@ -122,11 +122,15 @@ class Screen:
                     self._change_panel()
                 panel.closed()
 
-        panel.close, panel.set_field = close, lambda text: setattr(self.field, "text", text)
+        panel.close, panel.set_field = close, self._set_field
         if self.panel:
             self._covered[self.panel] = self.field.text
         self.panels.append(panel)
         self._change_panel()
+
+    def _set_field(self, text: str) -> None:
+        self.field.text = text
+        self.field.cursor_position = len(text)
 
     def spawn(self, work: Awaitable[object]) -> None:
         """Run in the background. A failure is shown, and the screen goes on."""

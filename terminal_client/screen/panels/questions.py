@@ -135,8 +135,6 @@ class QuestionPanel(Asking):
 
 
 class FormPanel(Panel):
-    hint = "Enter goes on · Esc cancels"
-
     def __init__(
         self, title: str, fields: Sequence[Json], submit: Callable[[list[str]], None]
     ) -> None:
@@ -160,11 +158,11 @@ class FormPanel(Panel):
         self._text = text
 
     def press(self, key: str) -> None:
+        if key == "tab" and not self._text:
+            return self.set_field(" ".join(self._default.splitlines()))
         if key != "enter":
             return super().press(key)
-        self._values.append(
-            self._text.strip() or self._fields[len(self._values)].get("default", "")
-        )
+        self._values.append(self._text.strip() or self._default)
         self.set_field("")
         if len(self._values) < len(self._fields):
             return self._ask()
@@ -174,6 +172,8 @@ class FormPanel(Panel):
     def _ask(self) -> None:
         field = self._fields[len(self._values)]
         self.label, self.secret, self._text = field["label"], field.get("secret", False), ""
+        self._default: str = field.get("default", "")
+        self.hint = f"{'Tab edits this · ' * bool(self._default)}Enter goes on · Esc cancels"
 
 
 class SearchPanel(Panel):
