@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from stat import S_ISREG
 
 from anyio.from_thread import check_cancelled
 
@@ -42,13 +43,20 @@ def save_json(path: Path, value: object) -> None:
 
 
 def files_in(folder: Path, suffix: str) -> Listing:
-    with contextlib.suppress(FileNotFoundError), os.scandir(folder) as entries:
-        for entry in entries:
+    """Through the folder's descriptor, which is quicker where it holds thousands."""
+    try:
+        fd, prefix = os.open(folder, os.O_RDONLY | os.O_DIRECTORY), f"{folder}/"
+    except FileNotFoundError:
+        return
+    try:
+        for name in os.listdir(fd):
             try:
-                if entry.name.endswith(suffix) and entry.is_file():
-                    yield entry.path, entry.stat()
+                if name.endswith(suffix) and S_ISREG((found := os.stat(name, dir_fd=fd)).st_mode):
+                    yield prefix + name, found
             except FileNotFoundError:
                 continue  # deleted meanwhile
+    finally:
+        os.close(fd)
 
 
 def _try_lock(fd: int) -> bool:

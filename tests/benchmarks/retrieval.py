@@ -28,7 +28,7 @@ def main(manual):
     if missing := {page for _, wanted in labelled() for page in wanted} - pages.keys():
         sys.exit(f"{manual} lacks {len(missing)} of the pages. Install git-doc 2.39.")
     with tempfile.TemporaryDirectory() as folder:
-        world = World(Path(folder))
+        world = World(Path(folder), cold=True)
         for path in pages.values():
             world.write(f"manual/{path.name}", path.read_bytes())
         commands, ranks = Commands(world), []
