@@ -82,6 +82,15 @@ class HookConfig(NamedTuple):
     )
 
 
+class MemoryConfig(NamedTuple):
+    recall_items: Annotated[int, AtLeast(0), "Memories for each message; 0 turns that off"] = 3
+    llm_extraction: Annotated[bool, "Look through a session once for things to remember"] = True
+    llm_extraction_max_items: Annotated[Count, "Memories that one extraction may keep"] = 5
+    llm_extraction_max_input_chars: Annotated[Count, "How much of a session it sees"] = 8000
+    extraction_idle_secs: Annotated[float, AtLeast(0), "The pause after which it starts"] = 90
+    headless_extraction: Annotated[bool, "Extract in headless runs too, which then wait"] = False
+
+
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
@@ -106,6 +115,7 @@ class Settings(NamedTuple):
     mcp_dir: Annotated[str | None, "The folder of your MCP servers"] = None
     skill_dir: Annotated[str | None, "The folder of your skills"] = None
     memory_dir: Annotated[str | None, "Where memory is kept"] = None
+    memory: Annotated[MemoryConfig, "How memories are recalled and extracted"] = MemoryConfig()
 
 
 ALIASES = {
@@ -127,7 +137,6 @@ UNUSED: dict[type, set[str]] = {
         "max_parallel_tasks",
         "mcp_server",
         "mcp_servers",
-        "memory",
         "os",
         "queue",
         "search",
@@ -137,6 +146,14 @@ UNUSED: dict[type, set[str]] = {
         "storage_url",
         "task_scheduler",
         "workspace_retrieval",
+    },
+    MemoryConfig: {
+        "max_short_term",
+        "max_working",
+        "prune",
+        "prune_interval_secs",
+        "prune_policy",
+        "relevance",
     },
     ModelConfig: {"family", "release_date", "temperature"},
 }

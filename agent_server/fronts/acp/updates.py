@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from a3s_acp.codec import Json
 from a3s_acp.views import Fence, inert
-from agent_server.commands.registry import MODE_COMMANDS, commands, menu
+from agent_server.commands.registry import MODE_COMMANDS, commands, menu, takes_text
 from agent_server.facts.types import (
     CallAllowed,
     CallOpened,
@@ -97,20 +97,18 @@ class Translator(ABC):
         return {"configOptions": options}
 
     def commands(self) -> Json:
-        """`_meta.a3s.prompt` tells our clients which ones to send as a prompt."""
-        listed: list[tuple[str, str, str, object]] = [
-            (*entry, entry[0] in MODE_COMMANDS and "withArguments") for entry in menu()
-        ]
+        """`_meta.a3s` tells our clients how to send each."""
+        listed = [(*entry, _how_to_send(entry[0])) for entry in menu()]
         written = self._session.library.commands.values()
         listed += [
-            (each.name, each.description, each.argument_hint, True)
+            (each.name, each.description, each.argument_hint, {"prompt": True})
             for each in written
             if each.name not in commands()
         ]
         available = [
             self._command({"name": name, "description": description}, hint)
-            | ({"_meta": {"a3s": {"prompt": prompts}}} if prompts else {})
-            for name, description, hint, prompts in listed
+            | ({"_meta": {"a3s": sending}} if sending else {})
+            for name, description, hint, sending in listed
         ]
         return {"availableCommands": available}
 
@@ -207,6 +205,12 @@ def fenced_content(text: str) -> Json:
 
 def described(entry: Json, description: str) -> Json:
     return {**entry, "description": description} if description else entry
+
+
+def _how_to_send(name: str) -> Json:
+    if name in MODE_COMMANDS:
+        return {"prompt": "withArguments"}
+    return {"text": True} if takes_text(name) else {}
 
 
 def _text_content(text: str) -> Json:
