@@ -35,9 +35,9 @@ export class Mentions {
         add: () => context.addPath(link.where.cwd, path),
       })),
     ]);
-    await (
-      await vscode.window.showQuickPick(items, { placeHolder: "Add to the next message" })
-    )?.add();
+    const options = { placeHolder: "Add to the next message", ignoreFocusOut: true };
+    const picked = await vscode.window.showQuickPick(items, options);
+    await picked?.add();
   }
 
   private async list(): Promise<string[]> {
