@@ -24,6 +24,7 @@ from agent_server.session.effort import PROFILES
 from agent_server.session.events import Notice
 from agent_server.session.live_reply import LiveReply
 from agent_server.session.session import Session
+from agent_server.session.topics import topics_of
 
 _LEAST = Thinking("low", 0)
 _MAX_REPAIRS = 8
@@ -89,36 +90,13 @@ class Requester:
         session = self._session
         tools = session.toolbox.declarations(session.withheld_tools)
         session.conversation = None
-        session.record(Preamble(self.model.name, self._topics(), tools))
-
-    def _topics(self) -> dict[str, str]:
-        session, role = self._session, self._session.role
-        effort = session.state.choices.effort
-        topics = {
-            "role": f"{briefing.ROLE}\n\n{role.brief}" if role else briefing.ROLE,
-            **self._surroundings,
-            "mode": briefing.mode_topic(session.mode, may_present=role is None),
-            "effort": f"Effort: {effort}. {PROFILES[effort].guidance}",
-        }
-        agents = [f"{a.name} ({a.description[:200]})" for a in session.library.agents.values()]
-        optional = {
-            "roots": ("Further folders of the workspace", session.root.state.roots),
-            "agents": ("Further agents for task", [] if role else agents),
-        }
-        for topic, (heading, items) in optional.items():
-            if items or topic in session.state.told:
-                topics[topic] = f"{heading}: {'; '.join(items) or 'none'}."
-        for folder, text in session.instructions.items():
-            topic = f"{briefing.INSTRUCTIONS}{folder}"
-            if text or topic in session.state.told:
-                topics[topic] = text or f"The instructions from {folder} no longer apply."
-        return topics
+        session.record(Preamble(self.model.name, topics_of(session, self._surroundings), tools))
 
     def _brief(self) -> None:
         session, state = self._session, self._session.state
         if state.preamble is None or state.preamble.model != self.model.name:
             self.renew_preamble()
-        for topic, text in self._topics().items():
+        for topic, text in topics_of(session, self._surroundings).items():
             if topic != "role" and state.told.get(topic) != text:
                 session.record(Reminder(text, topic))
 

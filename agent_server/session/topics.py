@@ -1,0 +1,29 @@
+"""The topics of the system prompt, as they stand now. `briefing` has their words."""
+
+from agent_server.session import briefing
+from agent_server.session.effort import PROFILES
+from agent_server.session.session import Session
+
+
+def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
+    role = session.role
+    effort = session.state.choices.effort
+    topics = {
+        "role": f"{briefing.ROLE}\n\n{role.brief}" if role else briefing.ROLE,
+        **surroundings,
+        "mode": briefing.mode_topic(session.mode, may_present=role is None),
+        "effort": f"Effort: {effort}. {PROFILES[effort].guidance}",
+    }
+    agents = [f"{a.name} ({a.description[:200]})" for a in session.library.agents.values()]
+    optional = {
+        "roots": ("Further folders of the workspace", session.root.state.roots),
+        "agents": ("Further agents for task", [] if role else agents),
+    }
+    for topic, (heading, items) in optional.items():
+        if items or topic in session.state.told:
+            topics[topic] = f"{heading}: {'; '.join(items) or 'none'}."
+    for folder, text in session.instructions.items():
+        topic = f"{briefing.INSTRUCTIONS}{folder}"
+        if text or topic in session.state.told:
+            topics[topic] = text or f"The instructions from {folder} no longer apply."
+    return topics
