@@ -29,7 +29,7 @@ class _Front(Protocol):
 
 def serve(protocol: Literal["acp", "lsp"], options: Options) -> int:
     """Returns the exit code."""
-    host = Host(options, Registry(), after_turn)
+    host = Host(options, Registry, after_turn)
     try:
         check_options(options)
         host.places()

@@ -5,7 +5,6 @@ import shlex
 import time
 
 from a3s_acp import views
-from a3s_acp.shapes import fields
 from agent_server.commands.registry import CommandContext, command
 from agent_server.errors import BadInput
 from agent_server.facts.journal import journal
@@ -38,9 +37,9 @@ async def explain(ctx: CommandContext, tool: str, argument: str = "") -> views.D
     """Say what would become of a call, such as: bash git push."""
     session = ctx.session
     await session.reload_config()
-    declared = fields(session.tool_named(tool).function)
-    blanks = {name: "" for name, field in declared.items() if field.required}
-    given = blanks | dict(zip(declared, [argument] if argument else [], strict=False))
+    schema = session.tool_named(tool).declaration()["parameters"]
+    first = zip(schema.get("properties", {}), [argument] if argument else [], strict=False)
+    given = dict.fromkeys(schema.get("required", []), "") | dict(first)
     return views.text(await precheck(session, tool, given))
 
 

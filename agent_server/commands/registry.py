@@ -25,6 +25,7 @@ _MODULES = (
     "review",
     "status",
     "top",
+    "tools",
     "permissions",
     "undo",
     "history",

@@ -19,6 +19,7 @@ async def admit_prompt(session: Session, parts: list[Part]) -> tuple[list[Part],
     await session.reload_config()
     await _offer_trust(session)
     await start_session(session)  # for the hooks that have only now been trusted or added
+    await session.toolbox.prepare()
     session.refresh()
     if session.model().prices is None and session.options.max_cost is not None:
         raise BadConfig(f"--max-cost needs the cost of {session.model().name} in config.acl.")
@@ -52,6 +53,7 @@ async def start_session(session: Session) -> None:
         raise Failure(f"A hook refused to start the session: {ruling.denial}")
     for note in ruling.notes:
         session.record(Reminder(note))
+    session.toolbox.configure(session)
 
 
 async def _offer_trust(session: Session) -> None:

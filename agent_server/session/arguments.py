@@ -39,6 +39,8 @@ def decode_call(name: str, text: str, cut: bool) -> tuple[str, Json]:
 
 def check_arguments(tool: Tool, given: Json, places: Places) -> Json:
     """With defaults filled in, and paths made absolute and free of links."""
+    if tool.declared:
+        return given
     parameters = {argument: name for name, argument in tool.renamed.items()}
     given = {parameters.get(key, key): value for key, value in given.items()}
     try:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import anyio
@@ -27,7 +27,9 @@ NEWEST = (float("inf"), "")
 
 
 class Host:
-    def __init__(self, options: Options, toolbox: Toolbox, after_turn: AfterTurn) -> None:
+    def __init__(
+        self, options: Options, toolbox: Callable[[], Toolbox], after_turn: AfterTurn
+    ) -> None:
         self.options, self._toolbox, self._after_turn = options, toolbox, after_turn
         self.sessions: dict[str, Session] = {}
         self._closing: dict[str, anyio.Event] = {}
@@ -156,7 +158,7 @@ class Host:
             if header:
                 log.append(header)
                 log.append(Choices(settings.permissions.mode, settings.effort))
-            session = Session(log, catalog, self.options, self._toolbox)
+            session = Session(log, catalog, self.options, self._toolbox())
             if session.state.in_turn or any(session.state.loose_ends()):
                 session.settle(TurnEnd("cancelled"))
             if session.mode == "yolo" and not self.options.mode:

@@ -192,7 +192,7 @@ class Session:
     def tool_named(self, name: str) -> Tool:
         if (tool := self.toolbox.find(tool_name(name))) and tool.name not in self.withheld_tools:
             return tool
-        known = (each for each in self.toolbox.names() if each not in self.withheld_tools)
+        known = [each for each in self.toolbox.names() if each not in self.withheld_tools][:80]
         raise ToolError(f"There is no tool {name[:100]}. The tools are: {', '.join(known)}.")
 
     def record(self, fact: Fact) -> None:
@@ -291,6 +291,7 @@ class Session:
             async with self._line:
                 if self.parent is None:
                     await self.consult("Stop")
+                    await self.toolbox.close()
                     await self.shell.close()
                     await self.confinement.close()
                     await self.checkpoints.close()

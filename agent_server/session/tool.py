@@ -44,23 +44,29 @@ DeclareEffects = Callable[[Json], Effects]
 
 
 class Tool(NamedTuple):
-    """Its name, description and arguments are the function's. `Path` arguments come resolved."""
+    """Its name, description and arguments are the function's. `Path` arguments come resolved.
+
+    One that is made at run time has them in `declared`, and checks its arguments itself.
+    """
 
     function: Function
     kind: CallKind
     title: str | Callable[[Json], str]  # a format for the arguments
     effects: DeclareEffects | None
     renamed: dict[str, str]  # parameter: the argument's name, where that is no identifier
+    declared: Declaration | None = None
 
     @property
     def name(self) -> str:
-        return self.function.__name__
+        return self.declared["name"] if self.declared else self.function.__name__
 
     @property
     def proposes(self) -> bool:
         return self.function.__annotations__["return"] is Proposal
 
     def declaration(self) -> Declaration:
+        if self.declared:
+            return self.declared
         schema = json_schema(self.function)
         schema["properties"] = {self.renamed.get(k, k): v for k, v in schema["properties"].items()}
         description = " ".join((inspect.getdoc(self.function) or "").split())
@@ -68,9 +74,27 @@ class Tool(NamedTuple):
 
 
 class Toolbox(Protocol):
+    """A root session's tools, which its children share. They can change while it is open."""
+
     def find(self, name: str) -> Tool | None: ...
     def names(self) -> list[str]: ...
-    def declarations(self, without: Sequence[str]) -> list[Declaration]: ...
+
+    def tools(self) -> list[Tool]:
+        """All of them, which loads their code. `declaration` gives a description and a schema."""
+
+    def declarations(self, without: Sequence[str]) -> list[Declaration]:
+        """For a new preamble."""
+
+    def topics(self, session: "Session") -> dict[str, str]:
+        """What the model should know about the tools that come and go."""
+
+    def configure(self, session: "Session") -> None:
+        """Start or stop what the session's config asks for, without waiting."""
+
+    async def prepare(self) -> None:
+        """Before a turn: a bounded wait for tools that are on their way."""
+
+    async def close(self) -> None: ...
 
 
 def tool(

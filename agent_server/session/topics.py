@@ -14,6 +14,7 @@ def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
         "mode": briefing.mode_topic(session.mode, may_present=role is None),
         "effort": f"Effort: {effort}. {PROFILES[effort].guidance}",
     }
+    topics |= session.toolbox.topics(session)
     agents = [f"{a.name} ({a.description[:200]})" for a in session.library.agents.values()]
     optional = {
         "roots": ("Further folders of the workspace", session.root.state.roots),

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Protocol
 
 from agent_server.facts.types import Declaration
+from agent_server.session.session import Session
 from agent_server.session.tool import DISPATCHER, Tool
 
 # name: module. These are declared in every request.
@@ -38,18 +40,59 @@ _ON_DEMAND = {
 }
 
 
+class Source(Protocol):
+    """Tools that are known only at run time. The other methods are as in `Toolbox`."""
+
+    def find(self, name: str) -> Tool | None: ...
+    def names(self) -> list[str]: ...
+    def declarations(self, without: Sequence[str]) -> list[Declaration]: ...
+    def topics(self, session: Session) -> dict[str, str]: ...
+    def configure(self) -> None: ...
+    async def prepare(self) -> None: ...
+    async def close(self) -> None: ...
+
+
 class Registry:
+    """One for each root session. A source can never shadow a built-in tool."""
+
+    def __init__(self) -> None:
+        self.sources: dict[str, Source] = {}
+
     def find(self, name: str) -> Tool | None:
-        module = _EVERYDAY.get(name) or _ON_DEMAND.get(name, ("",))[0]
-        return getattr(import_module(f"agent_server.tools.{module}"), name) if module else None
+        if module := _EVERYDAY.get(name) or _ON_DEMAND.get(name, ("",))[0]:
+            tool: Tool = getattr(import_module(f"agent_server.tools.{module}"), name)
+            return tool
+        return next(filter(None, (source.find(name) for source in self.sources.values())), None)
 
     def names(self) -> list[str]:
-        return [*_EVERYDAY, *_ON_DEMAND]
+        added = (name for source in self.sources.values() for name in source.names())
+        return [*_EVERYDAY, *_ON_DEMAND, *added]
+
+    def tools(self) -> list[Tool]:
+        return [*filter(None, map(self.find, self.names()))]
 
     def declarations(self, without: Sequence[str]) -> list[Declaration]:
         tools = (self.find(name) for name in _EVERYDAY if name not in without)
         declared = {tool.name: tool.declaration() for tool in tools if tool}
+        if DISPATCHER not in declared:
+            return list(declared.values())
         more = (f"{name} ({use})" for name, (_, use) in _ON_DEMAND.items() if name not in without)
-        if DISPATCHER in declared:
-            declared[DISPATCHER]["description"] += f" Tools: {'; '.join(more)}."
-        return list(declared.values())
+        declared[DISPATCHER]["description"] += f" Tools: {'; '.join(more)}."
+        added = (each for source in self.sources.values() for each in source.declarations(without))
+        return [*declared.values(), *added]
+
+    def topics(self, session: Session) -> dict[str, str]:
+        sources = () if DISPATCHER in session.withheld_tools else self.sources.values()
+        return {topic: text for each in sources for topic, text in each.topics(session).items()}
+
+    def configure(self, session: Session) -> None:
+        for source in self.sources.values():
+            source.configure()
+
+    async def prepare(self) -> None:
+        for source in [*self.sources.values()]:
+            await source.prepare()
+
+    async def close(self) -> None:
+        for source in self.sources.values():
+            await source.close()
