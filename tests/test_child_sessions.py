@@ -1,5 +1,6 @@
 """The `task` tool."""
 
+from support.delegating import parallel
 from support.scripted_model import Turn, call, calls, say
 from support.turns import NEVER, PRICES, assert_valid, error_of, facts, messages, wait_for_file
 from support.world import is_alive, tool_results
@@ -114,3 +115,28 @@ def test_a_child_spends_from_its_parents_budget(world):
     agent = world.agent("--max-cost", "0.25")
     assert "--max-cost" in error_of(agent.do, task(), *[call("ls")] * 9)["message"]
     assert len(world.model.requests) == 3
+
+
+def test_parallel_tasks_are_bounded_keep_their_order_and_fail_alone(world):
+    world.configure("max_parallel_tasks = 2", model=PRICES)
+    agent, model = world.agent(), world.model
+    model.routes = {
+        "job A": [say("Report A", pause=(1, lambda: len(model.requests) == 4))],
+        "job B": [Turn("bad key", status=401, delay=0.05)],
+        "job C": [say("Report C")],
+    }
+    turn = agent.do(parallel("explore", "A", "B", "C"))
+    assert b"job C" in model.requests[3].body
+    assert model.requests[3].time - model.requests[1].time >= 0.05  # it waited for B's place
+    [told] = tool_results(model.requests[-1])
+    first, a, b, c = told.split("\n\n")
+    assert (first, a) == ("2 of 3 tasks finished.", "## 1. explore: A\nReport A")
+    assert b.startswith("## 2. explore: B (failed)") and "bad key" in b
+    assert c == "## 3. explore: C\nReport C"
+    assert turn.statuses == ["failed"]
+    assert turn.of_kind("usage_update")[-1]["cost"]["amount"] == 0.4
+
+    model.routes = {"job A": [say("Fine")], "job B": [Turn("bad key", status=401)]}
+    turn = agent.do(parallel("explore", "A", "B", allow_partial_failure=True))
+    assert turn.statuses == ["completed"]
+    assert "Give 1 to 32" in agent.result(parallel("explore"))

@@ -102,6 +102,7 @@ class Settings(NamedTuple):
     hooks: Annotated[list[HookConfig], "A command to run at an event"] = []
     pass_env: Annotated[list[str], "Variables with keys that commands may still see"] = []
     max_tool_rounds: Annotated[Count | None, "In one turn; by default the effort's"] = None
+    max_parallel_tasks: Annotated[Count, "Child agents that run at a time"] = 8
     thinking_budget: Annotated[Count | None, "In tokens; by default the effort's"] = None
     llm_api_timeout_ms: Annotated[Count, "The longest silence from a model"] = 300_000
     project_doc_max_bytes: Annotated[
@@ -134,7 +135,6 @@ UNUSED: dict[type, set[str]] = {
         "auto_parallel",
         "auto_parallel_enabled",
         "document_parser",
-        "max_parallel_tasks",
         "mcp_server",
         "mcp_servers",
         "os",

@@ -1,54 +1,130 @@
 """A child session: its own log and context, and never more rights than its parent."""
 
-from a3s_acp.codec import Json
-from agent_server.errors import ToolError
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import NamedTuple
+
+from a3s_acp.codec import Json, dumps, loads
+from agent_server.errors import BadConfig, Failure
 from agent_server.facts.log import FactLog
-from agent_server.facts.store import new_session_id
-from agent_server.facts.types import FORMAT_VERSION, Header, Part
-from agent_server.session.session import Role, Session
-from agent_server.session.turn import Outcome, run_turn
+from agent_server.facts.store import as_title, new_session_id
+from agent_server.facts.types import FORMAT_VERSION, Choices, Header, Title, TurnEnd, Untrusted
+from agent_server.masking import mask
+from agent_server.session.events import Notice
+from agent_server.session.role import Role
+from agent_server.session.session import Session
+from agent_server.session.turn import run_turn
 
-_ROOT_ONLY = ("task", "ask_user", "present_plan", "update_plan")
-_REPORT = (
-    " You work for another agent, which sees only your last message: make that a complete, "
-    "short report with paths and line numbers."
-)
-_BRIEFS = {
-    "explore": ("Find and explain what is asked about, changing nothing.", True),
-    "plan": ("Study the code and design the change, step by step, changing nothing.", True),
-    "review": ("Review the code for real defects, worst first, changing nothing.", True),
-    "verification": ("Run the checks that would show the work is wrong. Fix nothing.", False),
-    "general": ("Do the task that you are given.", False),
-}
-ROLES = {
-    name: Role(name, brief + _REPORT, read_only, _ROOT_ONLY)
-    for name, (brief, read_only) in _BRIEFS.items()
+_WHY = {
+    "rounds": "it ran out of steps",
+    "length": "the output limit cut it off",
+    "refusal": "the model refused",
+    "cancelled": "it was stopped",
 }
 
 
-def role_named(session: Session, name: str) -> Role:
-    if role := ROLES.get(name.lower().removesuffix("-purpose")):
-        return role
-    if agent := session.library.agents.get(name):
-        read_only = agent.kind in ("read_only", "planner", "reviewer")
-        return Role(name, f"{agent.body}\n\n{_REPORT.strip()}", read_only, _ROOT_ONLY, agent.scope)
-    known = ", ".join([*ROLES, *session.library.agents])
-    raise ToolError(f"There is no agent {name}. The agents are: {known}.")
+class Task(NamedTuple):
+    role: Role
+    prompt: str
+    description: str = ""  # a few words, for the user
+    output_schema: Json | None = None
+    max_steps: int | None = None
 
 
-async def run_child(
-    parent: Session, role: Role, prompt: str, output_schema: Json | None, max_rounds: int | None
-) -> tuple[Outcome, str | None]:
-    """Also returns where the child read untrusted content, if it did."""
+class Report(NamedTuple):
+    """All that a parent learns of a child."""
+
+    text: str  # its last message; with a schema and no problem, JSON that satisfies it
+    problem: str | None = None  # why it did not finish
+    untrusted: str | None = None  # whoever passes the text to a model adds this to `ctx.sources`
+    tokens: int = 0
+    notes: str = ""  # ours, not the child's: what became of its changes
+
+    @property
+    def ok(self) -> bool:
+        return self.problem is None
+
+    def __str__(self) -> str:
+        problem = self.problem and f"[The agent did not finish: {self.problem}]"
+        return "\n".join(filter(None, (self.text, problem, self.notes)))
+
+
+async def run_child(parent: Session, task: Task) -> Report:
+    """In the parent's own files. For children that may write, use `parallel.run_children`."""
+    async with child_of(parent, task) as child:
+        return await work(child, task)
+
+
+def log_path(parent: Session, child_id: str) -> Path:
+    return parent.root.log.folder / "jobs" / f"{child_id}.jsonl"
+
+
+@contextlib.asynccontextmanager
+async def child_of(parent: Session, task: Task, child_id: str = "") -> AsyncIterator[Session]:
+    role, child_id = task.role.under(parent.role), child_id or new_session_id()
     if not role.read_only:
         await parent.log.sync()  # before a change, the child syncs only its own log
-    session_id = new_session_id()
-    log = FactLog(parent.root.log.folder / "jobs" / f"{session_id}.jsonl", parent.log.blobs)
+    log = FactLog(log_path(parent, child_id), parent.log.blobs)
     try:
-        log.append(Header(FORMAT_VERSION, session_id, str(parent.places.cwd), parent.id))
-        log.append(parent.state.choices)
+        log.append(Header(FORMAT_VERSION, child_id, str(parent.places.cwd), parent.id))
+        log.append(_choices(parent, role))
+        if parent.parent and parent.state.untrusted:  # the root's mark holds for all anyway
+            log.append(Untrusted(parent.state.untrusted))
         child = Session(log, parent.catalog, parent.options, parent.toolbox, parent, role)
-        parts: list[Part] = [{"type": "text", "text": prompt}]
-        return await run_turn(child, parts, output_schema, max_rounds), child.state.untrusted
+        try:
+            yield child
+        finally:
+            await child.background.close()
     finally:
         log.close()
+
+
+async def work(child: Session, task: Task) -> Report:
+    """Whatever goes wrong is in the report. A cancel is passed on."""
+    limits = filter(None, (task.max_steps, task.role.max_steps))
+    try:
+        child.record(Title(as_title(task.description or task.prompt) or "Untitled"))
+        outcome = await run_turn(
+            child,
+            [{"type": "text", "text": task.prompt}],
+            task.output_schema,
+            min(limits, default=None),
+        )
+    except Failure as error:
+        child.emit(TurnEnd("error", mask(str(error))))
+        return Report("", mask(str(error)), child.state.untrusted)
+    text, mark, totals = outcome.text, child.state.untrusted, child.state.totals
+    if mark and outcome.stop == "done" and _is_closed(task.output_schema):
+        text, mark = dumps(loads(text)).decode(), None  # a repeated key could hold any text
+    problem = problem_of(TurnEnd(outcome.stop, outcome.error))
+    return Report(text, problem, mark, totals.input + totals.output)
+
+
+def problem_of(end: TurnEnd) -> str | None:
+    return None if end.stop == "done" else end.error or _WHY.get(end.stop, "it failed")
+
+
+def _choices(parent: Session, role: Role) -> Choices:
+    """An agent written for another set-up still runs, on the parent's model."""
+    choices = parent.state.choices
+    if role.model in (None, "inherit"):
+        return choices
+    try:
+        model = parent.catalog.resolve(role.model)
+        if model.prices is None and parent.options.max_cost is not None:
+            raise BadConfig("--max-cost needs its cost in config.acl.")
+    except BadConfig as error:
+        if (
+            text := f"{role.name} runs without its model {role.model}: {error}"
+        ) not in parent.asked:
+            parent.asked.add(text)
+            parent.emit(Notice("warning", text))
+        return choices
+    return choices._replace(model=model.name, fast=False)
+
+
+def _is_closed(schema: Json | None) -> bool:
+    from agent_server.session.output_schema import is_closed
+
+    return is_closed(schema)

@@ -13,7 +13,8 @@ from a3s_acp.codec import loads
 from a3s_acp.shapes import ShapeError, json_schema, parse
 from agent_server.config.places import append_private
 from agent_server.errors import BadInput, Failure
-from agent_server.jobs.children import run_child
+from agent_server.jobs.children import Task, run_child
+from agent_server.jobs.roles import without_tools
 from agent_server.knowledge import digest
 from agent_server.knowledge.memories import Memories, MemoryType, checked, draft
 from agent_server.knowledge.quoting import quoted
@@ -21,7 +22,7 @@ from agent_server.knowledge.relevance import relevant, summary
 from agent_server.masking import mask
 from agent_server.session.background import Work
 from agent_server.session.events import Notice
-from agent_server.session.session import Role, Session
+from agent_server.session.session import Session
 
 _SECONDS = 300
 _MOST_KNOWN = 40
@@ -138,13 +139,13 @@ async def _learn(session: Session, records: str, most: int, source: str, tags: l
 async def _ask(session: Session, prompt: str) -> list[_Proposal]:
     # Slow to load, and the user may be typing.
     await anyio.to_thread.run_sync(import_module, "agent_server.session.output_schema")
-    role = Role("memory", _BRIEF, True, session.toolbox.names())
+    role = without_tools(session, "memory", _BRIEF)
     with anyio.move_on_after(_SECONDS):
-        outcome, _ = await run_child(session, role, prompt, json_schema(_Answer), 2)
-        if outcome.stop != "done":
-            raise Failure(outcome.error or "The model gave no answer.")
+        report = await run_child(session, Task(role, prompt, "", json_schema(_Answer), 2))
+        if report.problem:
+            raise Failure(report.problem)
         try:
-            return parse(_Answer, loads(outcome.text)).memories
+            return parse(_Answer, loads(report.text)).memories
         except ShapeError as error:
             raise Failure(f"The model's answer cannot be used: {error}") from None
     raise Failure(f"The model did not answer within {_SECONDS} s.")

@@ -28,6 +28,8 @@ class Background:
         self._running: list[Work] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
+        self.slots = anyio.CapacityLimiter(1)  # for children; sized from the config at each use
+        self.writing = anyio.Lock()  # held by the child that writes in the session's own files
 
     @property
     def jobs(self) -> dict[int, Work]:
@@ -68,5 +70,8 @@ class Background:
 
     async def close(self) -> None:
         self._closed = True
-        for work in [*self._running]:
-            await work.stop()
+        for work in self._running:
+            work.scope.cancel()
+        with anyio.CancelScope(shield=True):
+            for work in [*self._running]:
+                await work.ended.wait()

@@ -25,6 +25,6 @@ class Rights:
         self._places, self.grants = config.places, grants
         self.paths = PathPolicy(config, added_roots, self._own_folders)
 
-    def gate(self, mode: str, narrower: Scope | None, sandboxed: bool, mark: str | None) -> Gate:
-        scopes = [*self._scopes, *filter(None, (self.of_turn, narrower))]
+    def gate(self, mode: str, narrower: Sequence[Scope], sandboxed: bool, mark: str | None) -> Gate:
+        scopes = [*self._scopes, *filter(None, [self.of_turn]), *narrower]
         return Gate(self._places, self.paths, scopes, mode, sandboxed, mark)

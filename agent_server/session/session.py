@@ -20,7 +20,6 @@ from agent_server.models.conversation import Conversation
 from agent_server.models.discovery import load_catalog
 from agent_server.policy.gate import Gate
 from agent_server.policy.rules import tool_name
-from agent_server.policy.scopes import Scope
 from agent_server.session import briefing
 from agent_server.session.background import Background, Work
 from agent_server.session.checkpoints import Checkpoints
@@ -38,6 +37,7 @@ from agent_server.session.events import (
 from agent_server.session.hooks import Hooks, Ruling
 from agent_server.session.recall import Recall
 from agent_server.session.rights import Rights
+from agent_server.session.role import Role
 from agent_server.session.tool import Tool, Toolbox
 from agent_server.workspace.files import Files
 from agent_server.workspace.shell import Job, Shell
@@ -58,16 +58,6 @@ class TurnNotes:
     def __init__(self) -> None:
         self.denials: list[Denial] = []
         self.blocked = False  # the last attempt to change or run something was denied
-
-
-class Role(NamedTuple):
-    """What sets a child session apart."""
-
-    name: str
-    brief: str
-    read_only: bool
-    withheld_tools: Sequence[str]
-    scope: Scope | None = None
 
 
 class Session:
@@ -130,7 +120,7 @@ class Session:
     def gate(self) -> Gate:
         sandboxed = self.root.mode == "auto" and self.confinement.sandbox is not None
         mark = self.state.untrusted or self.root.state.untrusted
-        return self.rights.gate(self.mode, self.role.scope if self.role else None, sandboxed, mark)
+        return self.rights.gate(self.mode, self.role.scopes if self.role else (), sandboxed, mark)
 
     @property
     def jobs(self) -> dict[int, Job | Work]:
@@ -251,6 +241,8 @@ class Session:
                 self._read_instructions(*briefing.folders_down_to(folder, self.places.root))
 
     async def approve(self, approval: Approval) -> Decision | None:
+        if self.role and not self.role.may_ask:
+            return None
         return await self._first_answer(lambda subscriber: subscriber.approve(approval))
 
     async def ask(self, question: Question) -> str | None:

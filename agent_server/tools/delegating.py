@@ -1,18 +1,40 @@
-"""Hand work to a child session."""
+"""Hand work to child sessions."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
-from a3s_acp.codec import Json, dumps, loads
+from a3s_acp.codec import Json
 from a3s_acp.shapes import AtLeast
-from agent_server.jobs.children import ROLES, role_named, run_child
+from agent_server.errors import ToolError
+from agent_server.jobs.children import Task
+from agent_server.jobs.parallel import run_children
+from agent_server.jobs.roles import role_named
 from agent_server.policy.effects import Effects
-from agent_server.session.tool import Result, ToolContext, tool
+from agent_server.session.session import Session
+from agent_server.session.tool import Result, ToolContext, in_order, tool
+from agent_server.session.tool_path import MAX_OUTPUT
+
+_MAX_TASKS = 32
+
+
+class Assignment(NamedTuple):
+    """The arguments of `task`."""
+
+    agent: str
+    description: str
+    prompt: str
+    max_steps: Annotated[int | None, AtLeast(1)] = None
+    output_schema: Json | None = None
+
+    def for_child_of(self, session: Session) -> Task:
+        if not self.prompt.strip():
+            raise ToolError("The prompt is empty.")
+        role = role_named(session, self.agent)
+        return Task(role, self.prompt, self.description, self.output_schema, self.max_steps)
 
 
 def _effects(arguments: Json) -> Effects:
     """None of its own: each of the child's calls goes through the gate."""
-    role = ROLES.get(arguments["agent"])
-    return Effects(alone=not (role and role.read_only))
+    return Effects(alone=arguments["agent"] not in ("explore", "plan", "review"))
 
 
 @tool("think", "{agent}: {description}", _effects)
@@ -26,19 +48,37 @@ async def task(
 ) -> Result:
     """Give a self-contained job, such as a broad search, to an agent with its own context, and
     get back only its report."""
-    role = role_named(ctx.session, agent)
-    outcome, mark = await run_child(ctx.session, role, prompt, output_schema, max_steps)
-    if mark and outcome.stop == "done" and _is_closed(output_schema):
-        return Result(dumps(loads(outcome.text)).decode())  # a repeated key could hold any text
-    if mark:
-        ctx.sources.append(mark)
-    if outcome.stop == "done":
-        return Result(outcome.text)
-    why = outcome.error or {"rounds": "it ran out of steps"}.get(outcome.stop, outcome.stop)
-    return Result(f"{outcome.text}\n[The agent did not finish: {why}]".lstrip(), ok=False)
+    given = Assignment(agent, description, prompt, max_steps, output_schema)
+    [report] = await run_children(ctx.session, [given.for_child_of(ctx.session)])
+    ctx.sources += filter(None, [report.untrusted])
+    return Result(str(report), report.ok)
 
 
-def _is_closed(schema: Json | None) -> bool:
-    from agent_server.session.output_schema import is_closed
+@tool("think", lambda given: f"{len(given['tasks'])} tasks in parallel", in_order)
+async def parallel_task(
+    ctx: ToolContext,
+    tasks: Annotated[list[Assignment], "Each as for the task tool"],
+    allow_partial_failure: Annotated[bool, "Succeed if any task does"] = False,
+    min_success_count: Annotated[int | None, AtLeast(1), "Succeed if so many do"] = None,
+) -> Result:
+    """Run independent tasks at the same time, and get their reports in order."""
+    if not 1 <= len(tasks) <= _MAX_TASKS:
+        raise ToolError(f"Give 1 to {_MAX_TASKS} tasks, not {len(tasks)}.")
+    if min_success_count and min_success_count > len(tasks):
+        raise ToolError("min_success_count is more than the number of tasks.")
+    reports = await run_children(ctx.session, [each.for_child_of(ctx.session) for each in tasks])
+    ctx.sources += dict.fromkeys(filter(None, (report.untrusted for report in reports)))
+    finished = sum(report.ok for report in reports)
+    sections = [f"{finished} of {len(tasks)} tasks finished."]
+    share = MAX_OUTPUT * 9 // 10 // len(tasks)  # so that a long report crowds out no other
+    for number, (given, report) in enumerate(zip(tasks, reports, strict=True), 1):
+        heading = f"## {number}. {given.agent}: {given.description[:80]}"
+        sections.append(f"{heading}{'' if report.ok else ' (failed)'}\n{_cut(str(report), share)}")
+    needed = min_success_count or (1 if allow_partial_failure else len(tasks))
+    return Result("\n\n".join(sections), finished >= needed)
 
-    return is_closed(schema)
+
+def _cut(text: str, size: int) -> str:
+    if (excess := len(text) - size) <= 0:
+        return text
+    return f"{text[: size // 2]}\n[{excess:,} characters left out]\n{text[-size // 2 :]}"

@@ -27,6 +27,7 @@ _ON_DEMAND = {
     "patch": ("editing", "apply a unified diff to a file"),
     "git": ("git", "status, log, diff, branches, stashes, worktrees"),
     "job": ("shell", "list, read or stop background jobs"),
+    "parallel_task": ("delegating", "several tasks at once"),
     "snapshot": ("snapshots", "mark the files' state, or restore it"),
     "permission": ("rights", "see your rights"),
     "journal": ("rights", "past actions"),

@@ -1,0 +1,28 @@
+"""What sets a child session apart."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agent_server.policy.scopes import Scope
+
+
+class Role(NamedTuple):
+    name: str
+    brief: str
+    read_only: bool
+    withheld_tools: Sequence[str]
+    scopes: Sequence[Scope] = ()  # they only take rights away
+    model: str | None = None  # None is the parent's
+    max_steps: int | None = None
+    may_ask: bool = True  # if not, what needs approval is denied
+
+    def under(self, parent: "Role | None") -> "Role":
+        """With its parent's limits as well as its own."""
+        if parent is None:
+            return self
+        return self._replace(
+            read_only=self.read_only or parent.read_only,
+            withheld_tools=[*self.withheld_tools, *parent.withheld_tools],
+            scopes=[*self.scopes, *parent.scopes],
+            may_ask=self.may_ask and parent.may_ask,
+        )
