@@ -1,1 +1,1 @@
-"""What users write in Markdown: agents and commands."""
+"""Skills, agents and commands, written in Markdown: ours in `builtin`, and the user's."""

@@ -1,40 +1,95 @@
-"""Where agents and commands are found."""
+"""The one loader: every skill, agent and command in force, by name."""
 
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, get_args
 
+from a3s_acp.shapes import ShapeError
+from agent_server.assets.locations import BUILT_IN, Location, files_in, locations, plugin_folders
+from agent_server.assets.markdown import Asset, Family, Origin, read_asset
 from agent_server.config.merged import Config
+from agent_server.config.places import Places, stored_lines
+from agent_server.errors import BadConfig
 
-if TYPE_CHECKING:
-    from agent_server.assets.markdown import Asset
+Report = Callable[[str], None]
 
 
 class Library(NamedTuple):
-    agents: dict[str, "Asset"]
-    commands: dict[str, "Asset"]
+    agents: dict[str, Asset]
+    skills: dict[str, Asset]  # those that are on
+    commands: dict[str, Asset]  # what /name sends: commands, and skills too
+    turned_off: dict[str, Asset]
     broken: list[str]
 
 
 def load_library(config: Config) -> Library:
     """The workspace's win over the user's, but only take rights away, and lift no limit."""
-    library, places = Library({}, {}, []), config.places
-    from_workspace: list[Path] = []
-    kinds = {"agents": config.folder("agent_dir"), "commands": places.user_dir / "commands"}
-    for kind, own in kinds.items():
-        found: dict[str, Asset] = getattr(library, kind)
-        users = [places.home / ".claude" / kind, own]
-        theirs = [places.root / product / kind for product in (".claude", ".a3s")]
-        for folder in filter(Path.is_dir, dict.fromkeys(users + theirs)):
-            from agent_server.assets.markdown import read_folder
+    broken: list[str] = []
+    report = broken.append
 
-            within = None if folder in users else places.root
-            for asset in read_folder(folder, within, library.broken.append):
-                if within or kind == "agents":
-                    asset = asset._replace(scope=asset.scope._replace(allow=()))
-                old = found.get(asset.name)
-                if within and old and old.restricts and old.path not in from_workspace:
-                    library.broken.append(f"{asset.path} is skipped: it would replace {old.path}")
-                    continue
-                found[asset.name] = asset
-                from_workspace += [asset.path] if within else []
-    return library
+    def found(family: Family) -> Iterator[Asset]:
+        yield from _built_in(family)
+        for location in locations(config, family, report):
+            yield from _read_all(location, report)
+
+    agents, skills = (_by_name(found(family), report) for family in ("agent", "skill"))
+    off = {line.strip() for line in stored_lines(off_list(config.places))}
+    turned_off = {name: skills.pop(name) for name in sorted(off & skills.keys())}
+    typed = [*(skill for skill in skills.values() if skill.user_invocable), *found("command")]
+    rank = get_args(Origin).index
+    commands = _by_name(sorted(typed, key=lambda asset: rank(asset.origin)), report)
+    return Library(agents, skills, commands, turned_off, broken)
+
+
+def off_list(places: Places) -> Path:
+    return places.user_dir / "disabled_skills"
+
+
+def forget_files() -> None:
+    _read.cache_clear()
+    plugin_folders.cache_clear()
+
+
+def _by_name(assets: Iterable[Asset], report: Report) -> dict[str, Asset]:
+    named: dict[str, Asset] = {}
+    for asset in assets:
+        old = named.get(asset.name)
+        if old and old.restricts and asset.origin == "workspace" and old.origin != "workspace":
+            report(f"{asset.path} is skipped: it would replace {old.path}")
+        else:
+            named[asset.name] = asset
+    return named
+
+
+@cache
+def _built_in(family: Family) -> list[Asset]:
+    def fail(problem: str) -> None:
+        raise BadConfig(f"This installation of a3s is damaged: {problem}")
+
+    return [*_read_all(Location(f"{BUILT_IN}/{family}s", family, "built-in"), fail)]
+
+
+def _read_all(location: Location, report: Report) -> Iterator[Asset]:
+    for path, name in files_in(location, report):
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            report(f"{path} is skipped: {error.strerror}")
+            continue
+        version = status.st_ctime_ns, status.st_size, status.st_ino
+        outcome = _read(path, location.family, location.origin, name, version)
+        if isinstance(outcome, Asset):
+            yield outcome
+        else:
+            report(f"{path} is skipped: {outcome}")
+
+
+@lru_cache(8192)
+def _read(path: str, family: Family, origin: Origin, name: str, version: object) -> Asset | str:
+    """Or why it cannot be used. Each version of a file is parsed once."""
+    try:
+        return read_asset(Path(path), family, origin, name)
+    except (OSError, BadConfig, ShapeError) as error:
+        return str(error)

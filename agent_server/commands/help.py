@@ -1,7 +1,13 @@
 """/help"""
 
 from a3s_acp import views
-from agent_server.commands.registry import Command, CommandContext, command, commands
+from agent_server.commands.registry import (
+    Command,
+    CommandContext,
+    command,
+    commands,
+    written_commands,
+)
 
 
 @command("help")
@@ -12,8 +18,11 @@ async def list_commands(ctx: CommandContext) -> views.Table:
         for name, each in commands().items()
         if name == each.name or " " not in name
     ]
-    written = ctx.open_session.library.commands.values() if ctx.open_session else ()
-    rows += [[f"{each.name} {each.argument_hint}".strip(), each.description] for each in written]
+    written = written_commands(ctx.open_session.library) if ctx.open_session else {}
+    rows += [
+        [f"{name} {each.argument_hint[:20]}".strip(), each.description[:200]]
+        for name, each in written.items()
+    ]
     return views.table(["Command", "Does"], rows)
 
 

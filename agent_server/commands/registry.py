@@ -9,7 +9,8 @@ from typing import NamedTuple
 from a3s_acp.codec import dumps, loads
 from a3s_acp.shapes import ShapeError, fields, parse
 from a3s_acp.views import View
-from agent_server.assets.library import load_library
+from agent_server.assets.library import Library, load_library
+from agent_server.assets.markdown import Asset
 from agent_server.config.merged import Config, load_config
 from agent_server.config.places import Places
 from agent_server.errors import BadInput
@@ -143,8 +144,24 @@ def written_command(session: Session, prompt: str) -> Written | None:
     name, *rest = prompt[1:].split(maxsplit=1) or [""]
     if name in MODE_COMMANDS and rest:
         return Written(rest[0], None, MODE_COMMANDS[name])
-    found = None if name in commands() else load_library(session.catalog.config).commands.get(name)
-    return Written(found.prompt("".join(rest)), found.scope) if found else None
+    if name in commands():
+        return None
+    library = load_library(load_config(session.options, session.places))
+    skills = (each for each in library.skills.values() if each.user_invocable)
+    by_family = {f"{a.family}:{a.name}": a for a in (*skills, *library.commands.values())}
+    if (found := library.commands.get(name) or by_family.get(name)) is None:
+        return None
+    from agent_server.assets.prompts import prompt_of
+
+    return Written(prompt_of(found, "".join(rest), library), found.scope)
+
+
+def written_commands(library: Library) -> dict[str, Asset]:
+    """By what is typed. One whose name is taken here is `skill:name` or `command:name`."""
+    return {
+        f"{each.family}:{name}" if name in commands() else name: each
+        for name, each in sorted(library.commands.items())
+    }
 
 
 def words_of(prompt: str) -> list[str] | None:

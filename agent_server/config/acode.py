@@ -1,4 +1,4 @@
-"""ACode's `.acode/config.json`, of which the permissions are used."""
+"""ACode's `.acode/config.json`, of which the permissions and command folders are used."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -17,7 +17,13 @@ class _Permissions(NamedTuple):
     deny: list[str] = []
 
 
+class _Commands(NamedTuple):
+    directories: list[str] = []
+
+
 class _Content(NamedTuple):
+    commandDirs: list[str] = []
+    commands: _Commands = _Commands()
     permissions: _Permissions = _Permissions()
 
 
@@ -26,16 +32,19 @@ class AcodeFile(NamedTuple):
     bypasses: bool
     allow: list[str]
     deny: list[str]
+    command_dirs: list[str]
     trusted: bool = True
 
     @property
     def needs_trust(self) -> list[str]:
-        return ["bypassPermissions"] * self.bypasses + ["permissions.allow"] * bool(self.allow)
+        wants = ["bypassPermissions"] * self.bypasses + ["permissions.allow"] * bool(self.allow)
+        return wants + ["commandDirs"] * bool(self.command_dirs)
 
 
 def read(path: Path) -> AcodeFile:
     try:
-        rules = parse(_Content, loads(read_source(path).strip() or "{}")).permissions
+        content = parse(_Content, loads(read_source(path).strip() or "{}"))
     except ValueError as error:
         raise BadConfig(f"{path}: {error}") from None
-    return AcodeFile(path, rules.mode == "bypassPermissions", rules.allow, rules.deny)
+    rules, folders = content.permissions, content.commandDirs + content.commands.directories
+    return AcodeFile(path, rules.mode == "bypassPermissions", rules.allow, rules.deny, folders)

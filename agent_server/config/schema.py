@@ -115,6 +115,12 @@ class Settings(NamedTuple):
     agent_dir: Annotated[str | None, "The folder of your agents"] = None
     mcp_dir: Annotated[str | None, "The folder of your MCP servers"] = None
     skill_dir: Annotated[str | None, "The folder of your skills"] = None
+    skill_dirs: Annotated[list[str], "Further folders of skills"] = []
+    agent_dirs: Annotated[list[str], "Further folders of agents"] = []
+    command_dirs: Annotated[list[str], "Further folders of Markdown commands"] = []
+    skill_list_max_bytes: Annotated[
+        int, AtLeast(0), "What the list of your skills may take of the prompt"
+    ] = 1500
     memory_dir: Annotated[str | None, "Where memory is kept"] = None
     memory: Annotated[MemoryConfig, "How memories are recalled and extracted"] = MemoryConfig()
 
@@ -123,6 +129,7 @@ ALIASES = {
     "api_timeout_ms": "llm_api_timeout_ms",
     "model_api_timeout_ms": "llm_api_timeout_ms",
     "global_instructions_dir": "user_instructions_dir",
+    "skills": "skill_dirs",
     "context_tokens": "limit.context",
     "max_tokens": "limit.output",
 }
@@ -130,7 +137,6 @@ ALIASES = {
 # A3S settings that are valid in a file, but that nothing here reads.
 UNUSED: dict[type, set[str]] = {
     Settings: {
-        "agent_dirs",
         "auto_delegation",
         "auto_parallel",
         "auto_parallel_enabled",
@@ -140,8 +146,6 @@ UNUSED: dict[type, set[str]] = {
         "os",
         "queue",
         "search",
-        "skill_dirs",
-        "skills",
         "storage_backend",
         "storage_url",
         "task_scheduler",

@@ -5,7 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from a3s_acp.codec import Json
 from a3s_acp.views import Fence, inert
-from agent_server.commands.registry import MODE_COMMANDS, commands, menu, takes_text
+from agent_server.commands.registry import (
+    MODE_COMMANDS,
+    menu,
+    takes_text,
+    written_commands,
+)
 from agent_server.facts.types import (
     CallAllowed,
     CallOpened,
@@ -99,11 +104,9 @@ class Translator(ABC):
     def commands(self) -> Json:
         """`_meta.a3s` tells our clients how to send each."""
         listed = [(*entry, _how_to_send(entry[0])) for entry in menu()]
-        written = self._session.library.commands.values()
         listed += [
-            (each.name, each.description, each.argument_hint, {"prompt": True})
-            for each in written
-            if each.name not in commands()
+            (name, each.description[:200], each.argument_hint, {"prompt": True})
+            for name, each in written_commands(self._session.library).items()
         ]
         available = [
             self._command({"name": name, "description": description}, hint)
