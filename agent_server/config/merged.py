@@ -114,6 +114,8 @@ def _hook_files(values: Json, places: Places) -> list[Path]:
 
 def _remember_keys(values: Json) -> None:
     """Layer by layer, since a key that a later layer replaces is still a secret."""
+    for engine in values.get("search", {}).get("engine", {}).values():
+        masking.remember(engine.get("api_key", ""))
     for provider in values.get("providers", {}).values():
         for block in _blocks(provider):
             masking.remember(block.get("api_key", ""))

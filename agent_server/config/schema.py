@@ -91,6 +91,28 @@ class MemoryConfig(NamedTuple):
     headless_extraction: Annotated[bool, "Extract in headless runs too, which then wait"] = False
 
 
+class Engine(NamedTuple):
+    enabled: Annotated[bool | None, "By default, if it has what it needs"] = None
+    url: Annotated[str | None, "Its address; SearXNG needs one"] = None
+    api_key: Annotated[str | None, 'Brave needs one; best given as `env("NAME")`'] = None
+    timeout: Annotated[Count | None, "Seconds, in place of the search's"] = None
+
+
+class Engines(NamedTuple):
+    brave: Annotated[Engine, "The Brave Search API"] = Engine()
+    searxng: Annotated[Engine, "A SearXNG instance that serves JSON"] = Engine()
+    duckduckgo: Annotated[Engine, "Needs no key; used if no other engine is set up"] = Engine()
+
+
+class SearchConfig(NamedTuple):
+    timeout: Annotated[Count, "Seconds for each engine"] = 20
+    engine: Annotated[Engines, "The engines, which are tried in turn"] = Engines()
+
+
+class WebConfig(NamedTuple):
+    ca_file: Annotated[str | None, "Further certificate authorities, as PEM"] = None
+
+
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
@@ -123,6 +145,8 @@ class Settings(NamedTuple):
     ] = 1500
     memory_dir: Annotated[str | None, "Where memory is kept"] = None
     memory: Annotated[MemoryConfig, "How memories are recalled and extracted"] = MemoryConfig()
+    search: Annotated[SearchConfig, "How the web is searched"] = SearchConfig()
+    web: Annotated[WebConfig, "How pages are fetched"] = WebConfig()
 
 
 ALIASES = {
@@ -130,6 +154,7 @@ ALIASES = {
     "model_api_timeout_ms": "llm_api_timeout_ms",
     "global_instructions_dir": "user_instructions_dir",
     "skills": "skill_dirs",
+    "ddg": "duckduckgo",
     "context_tokens": "limit.context",
     "max_tokens": "limit.output",
 }
@@ -145,7 +170,6 @@ UNUSED: dict[type, set[str]] = {
         "mcp_servers",
         "os",
         "queue",
-        "search",
         "storage_backend",
         "storage_url",
         "task_scheduler",
@@ -159,5 +183,7 @@ UNUSED: dict[type, set[str]] = {
         "prune_policy",
         "relevance",
     },
+    SearchConfig: {"cascade_order", "headless", "health"},
+    Engine: {"weight"},
     ModelConfig: {"family", "release_date", "temperature"},
 }

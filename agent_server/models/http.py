@@ -18,7 +18,7 @@ from agent_server.models.failures import Kind, ProviderError
 
 # httpx would otherwise load its command line, with click and rich: 50 ms and 5 MiB.
 sys.modules.setdefault("httpx._main", cast(Any, None))
-import httpx  # noqa: E402
+import httpx as httpx  # noqa: E402
 
 _CONNECT_SECONDS = 15
 _LOOKUP_SECONDS = 3
@@ -37,24 +37,25 @@ def _route(address: str, ca_file: str | None) -> tuple[httpx.URL, httpx.AsyncHTT
 def _transport(
     scheme: str, host: str, port: int | None, ca_file: str | None
 ) -> httpx.AsyncHTTPTransport:
-    proxy = _proxy_for(scheme, host, port)
+    proxy = proxy_for(scheme, host, port)
     return httpx.AsyncHTTPTransport(
-        verify=scheme == "https" and _tls_context(ca_file),  # plain HTTP need not load the CAs
-        proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}"),
+        verify=scheme == "https" and tls_context(ca_file),  # plain HTTP need not load the CAs
+        proxy=proxy,
         limits=httpx.Limits(
             max_connections=None, max_keepalive_connections=32, keepalive_expiry=30
         ),
     )
 
 
-def _proxy_for(scheme: str, host: str, port: int | None) -> str | None:
+def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
     local = re.fullmatch(r"localhost|::1|0\.0\.0\.0|127\.[\d.]+", host)
     proxies = {} if local or proxy_bypass(f"{host}:{port}" if port else host) else getproxies()
-    return proxies.get(scheme) or proxies.get("all")
+    proxy = proxies.get(scheme) or proxies.get("all")
+    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 
 @cache
-def _tls_context(ca_file: str | None) -> ssl.SSLContext:
+def tls_context(ca_file: str | None) -> ssl.SSLContext:
     context = httpx.create_ssl_context()  # honours SSL_CERT_FILE and SSL_CERT_DIR
     if ca_file:
         context.load_verify_locations(ca_file)
@@ -136,7 +137,7 @@ def _explain(error: Exception, url: httpx.URL, stall: float) -> ProviderError:
         kind: Kind = "transient" if detail.startswith("5") else "fatal"
         return ProviderError(kind, f"The proxy refused to reach {host}: {detail}", check_proxy)
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        if _proxy_for(url.scheme, url.host, url.port):
+        if proxy_for(url.scheme, url.host, url.port):
             cause = f"Cannot connect to {host} through the proxy: {detail}"
             return ProviderError("transient", cause, check_proxy)
         fix = "Check that it is running, and its base_url."

@@ -105,12 +105,18 @@ class Gate(NamedTuple):
         rules = (rule for scope in self.scopes for rule in (*scope.deny, *scope.ask))
         return (r for r in rules if r.is_about(*tools) and r.covers_path(path, self.places))
 
-    def judge_host(self, host: str) -> Verdict:
+    def judge_host(self, host: str, blanket: Verdict | None = None) -> Verdict:
+        """`blanket` allows the tool as a whole, which counts for as much as a wildcard."""
+        from agent_server.policy.hosts import names_private
+
+        private = names_private(host)
+
         def catches(rule: Rule) -> bool:
             return rule.tool == "host" and any(map(rule.covers_host, (host, host.split(":")[0])))
 
         def covers(rule: Rule) -> bool:
-            return rule.tool == "host" and rule.covers_host(host)
+            meant = not private or (rule.pattern or "*")[0] not in "*?"
+            return rule.tool == "host" and meant and rule.covers_host(host)
 
         if verdict := self.guard(catches, reads_only=False):
             return verdict
@@ -120,9 +126,11 @@ class Gate(NamedTuple):
             return Verdict("allow", "yolo mode")
         grants = (f"host({literal(host)})",)
         if self.untrusted:
-            reason = f"{host} is new, and this session has read content from {self.untrusted}"
+            what = "is a private address" if private else "is new"
+            reason = f"{host} {what}, and this session has read content from {self.untrusted}"
             return Verdict("ask", reason, grants, advice=_REMEDY)
-        return self.allowed(covers) or Verdict("ask", f"it connects to {host}", grants)
+        asking = Verdict("ask", f"it connects to {host}{', a private address' * private}", grants)
+        return self.allowed(covers) or (None if private else blanket) or asking
 
     def guard(self, test: Test, reads_only: bool) -> Verdict | None:
         """What comes before any allow rule: deny rules, plan mode and ask rules."""
@@ -166,7 +174,8 @@ class Gate(NamedTuple):
             yield leaving._replace(leaves_sandbox=True)
         yield from (self.judge_path(tool, "read", str(path)) for path in effects.reads)
         yield from (self.judge_path(tool, "write", str(path)) for path in effects.writes)
-        yield from map(self.judge_host, effects.hosts)
+        by_url = self.allowed(lambda rule: rule.covers_call(tool, {"url": arguments.get("url")}))
+        yield from (self.judge_host(host, by_url) for host in effects.hosts)
         if effects.commands:
             from agent_server.policy.commands import ScriptJudge
 
@@ -185,6 +194,9 @@ class Gate(NamedTuple):
 
             rules = [rule for rule in patterns if rule.tool == "bash"]
             return all(is_covered(command, rules) for command in effects.commands)
+        if effects and effects.hosts:
+            rules = [rule for rule in patterns if rule.tool == "host"]
+            return all(any(rule.covers_host(host) for rule in rules) for host in effects.hosts)
         paths = [*effects.reads, *effects.writes] if effects else []
         tools = (tool, *_RULE_TOOLS["write" if effects and effects.writes else "read"])
         return bool(paths) and all(

@@ -1,5 +1,6 @@
 """The names by which hosts are granted."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,27 @@ _FETCHERS = {
 
 def is_local(host: str) -> bool:
     return _LOCAL.fullmatch(host) is not None or host.startswith("localhost:")
+
+
+def is_private(address: str) -> bool:
+    """Whether it is an IP address that is not on the public internet. A name is not."""
+    try:
+        ip = ipaddress.ip_address(address)
+    except ValueError:
+        return False
+    if isinstance(ip, ipaddress.IPv6Address):
+        translated = ip in ipaddress.ip_network("64:ff9b::/96")
+        if inner := ipaddress.IPv4Address(ip.packed[12:]) if translated else ip.ipv4_mapped:
+            return is_private(str(inner))
+        if ip.is_site_local or (ip.sixtofour and is_private(str(ip.sixtofour))):
+            return True
+    return not ip.is_global or ip.is_multicast or ip.is_reserved
+
+
+def names_private(host: str) -> bool:
+    """The same for what `host_name` returns."""
+    address = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return is_local(host) or is_private(address)
 
 
 def host_name(host: str, port: int | None) -> str:

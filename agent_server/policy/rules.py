@@ -119,6 +119,8 @@ def parse_rule(text: str) -> Rule:
     if found is None or (found[2] is not None and not found[2].strip()):
         raise BadConfig(f"The permission rule {text!r} should look like tool or tool(pattern).")
     tool, pattern = tool_name(found[1]), found[2] and found[2].strip()
+    if tool == "web_fetch" and pattern and pattern.startswith("domain:"):  # Claude Code's form
+        tool, pattern = "host", pattern.removeprefix("domain:")
     rule = Rule(text, tool, None if pattern in ("*", ":*") else pattern)
     if tool in ("bash", "bash_outside") and rule.pattern:
         try:

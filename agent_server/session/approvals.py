@@ -53,7 +53,7 @@ async def confirm(session: Session, title: str, document: str) -> bool:
 
 async def _ask(session: Session, call: CallOpened, verdict: Verdict, change: Change | None) -> None:
     grants = verdict.grants or ()
-    extent = "for this session" if call.kind == "fetch" else "once"
+    extent = "for this session" if call.kind == "fetch" and grants else "once"
     once = Option(
         "allow_once", f"Allow {extent}{', outside the sandbox' * verdict.leaves_sandbox}", "once"
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from agent_server.config.merged import Config
 from agent_server.policy.gate import Gate
 from agent_server.policy.paths import PathPolicy
-from agent_server.policy.rules import Rule
+from agent_server.policy.rules import Rule, literal, parse_rule
 from agent_server.policy.scopes import THIS_SESSION, Grants, Scope, standing_scopes
 
 
@@ -24,6 +24,11 @@ class Rights:
         self._scopes = [*standing, Scope(THIS_SESSION, self.for_now)]
         self._places, self.grants = config.places, grants
         self.paths = PathPolicy(config, added_roots, self._own_folders)
+
+    def reach(self, hosts: Sequence[str]) -> None:
+        """Grant them by name until the session closes."""
+        rules = (parse_rule(f"host({literal(host)})") for host in hosts)
+        self.for_now += [rule for rule in rules if rule not in self.for_now]
 
     def gate(self, mode: str, narrower: Sequence[Scope], sandboxed: bool, mark: str | None) -> Gate:
         scopes = [*self._scopes, *filter(None, [self.of_turn]), *narrower]

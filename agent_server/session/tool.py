@@ -31,6 +31,7 @@ class ToolContext:
     def __init__(self, session: "Session", call: CallOpened) -> None:
         self.session, self.call = session, call
         self.confined = False  # its commands are to run in the sandbox
+        self.hosts: Sequence[str] = ()  # those that the gate has let it reach
         self.sources: list[str] = []  # where untrusted content in its result comes from
         self.partial_output = ""  # what the model is told if the call is interrupted
 
@@ -41,6 +42,7 @@ class ToolContext:
 # One that changes a file only works the change out; the tool path shows it, then makes it.
 Function = Callable[..., Awaitable[Result | Proposal]]
 DeclareEffects = Callable[[Json], Effects]
+DeclareHosts = Callable[["Session", Json], Sequence[str]]
 
 
 class Tool(NamedTuple):
@@ -55,6 +57,7 @@ class Tool(NamedTuple):
     effects: DeclareEffects | None
     renamed: dict[str, str]  # parameter: the argument's name, where that is no identifier
     declared: Declaration | None = None
+    hosts: DeclareHosts | None = None  # where they depend on more than the arguments
 
     @property
     def name(self) -> str:
@@ -102,8 +105,9 @@ def tool(
     title: str | Callable[[Json], str],
     effects: DeclareEffects | None = None,
     renamed: dict[str, str] | None = None,
+    hosts: DeclareHosts | None = None,
 ) -> Callable[[Function], Tool]:
-    return lambda function: Tool(function, kind, title, effects, renamed or {})
+    return lambda function: Tool(function, kind, title, effects, renamed or {}, hosts=hosts)
 
 
 def reads(argument: str) -> DeclareEffects:

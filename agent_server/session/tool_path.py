@@ -131,7 +131,10 @@ class Invocation:
         self._given = given
         self.call = CallOpened(self.call.id, tool.name, tool.name, arguments=for_display(given))
         self._arguments = check_arguments(tool, given, session.places)
-        self._effects = effects = tool.effects(self._arguments) if tool.effects else None
+        effects = tool.effects(self._arguments) if tool.effects else None
+        if effects and tool.hosts:
+            effects = effects._replace(hosts=tool.hosts(session, self._arguments))
+        self._effects = effects
         self.call = self.call._replace(
             title=session.label + title_of(tool, self._arguments, session.places.cwd),
             kind=tool.kind,
@@ -170,6 +173,9 @@ class Invocation:
         verdict = await authorize(session, self.call, self._judge, change)
         session.record(CallAllowed(self.call.id, mask(verdict.reason)))
         self._allowed, context.confined = True, verdict.confined
+        context.hosts = self._effects.hosts if self._effects else ()
+        if self._tool.kind == "fetch" and session.mode != "yolo":
+            session.rights.reach(context.hosts)
         if not verdict.reads_only:
             session.root.turn.blocked = False
         async with self._undoable(verdict, proposal):

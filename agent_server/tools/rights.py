@@ -9,7 +9,6 @@ from agent_server.errors import ToolError
 from agent_server.facts import journal as actions
 from agent_server.policy.effects import Effects
 from agent_server.policy.hosts import host_name
-from agent_server.policy.rules import literal, parse_rule
 from agent_server.session.tool import Result, ToolContext, harmless, tool
 from agent_server.session.tool_path import precheck
 
@@ -39,12 +38,7 @@ async def permission(
 
 @tool("fetch", lambda given: f"Connect to {_host(given)}", lambda g: Effects(hosts=[_host(g)]))
 async def connect(ctx: ToolContext, host: Annotated[str, "A name, or name:port"]) -> Result:
-    """Ask to let sandboxed commands reach a host, or a port of this machine."""
-    rule, granted = (
-        parse_rule(f"host({literal(_host({'host': host}))})"),
-        ctx.session.rights.for_now,
-    )
-    granted += [rule] * (rule not in granted)
+    """Ask to let sandboxed commands or the browser reach a host, or a port of this machine."""
     return Result(f"Commands may now reach {host}.")
 
 
