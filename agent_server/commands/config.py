@@ -108,7 +108,8 @@ async def check(ctx: CommandContext) -> views.Document:
         matched_tools(hook)
     default = ctx.host.options.model or catalog.default_name
     warnings = list(config.warnings)
-    for name in dict.fromkeys([default, *catalog.names] if catalog.providers or default else []):
+    others = [*catalog.names, *filter(None, [config.settings.fallback_model])]
+    for name in dict.fromkeys([default, *others] if catalog.providers or default else []):
         try:
             catalog.resolve(name)
         except BadConfig as error:

@@ -21,6 +21,7 @@ from agent_server.session.session import Session
 
 _MODULES = (
     "help",
+    "models",
     "choices",
     "sessions",
     "review",

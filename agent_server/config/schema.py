@@ -116,6 +116,7 @@ class WebConfig(NamedTuple):
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
+    fallback_model: Annotated[str | None, "Finishes a turn whose model is rate limited"] = None
     effort: Annotated[Effort, "How long the model thinks and works"] = "medium"
     providers: Annotated[
         dict[str, ProviderConfig], "An endpoint and its models, labelled with a name"

@@ -75,6 +75,9 @@ class Catalog(NamedTuple):
         provider, _, model_id = name.partition("/")
         return self.providers.get(provider, ProviderConfig()).models.get(model_id, ModelConfig())
 
+    def takes_any_model(self, provider: str) -> bool:
+        return bool(self.found_in) or not self.providers[provider].models
+
     def require_provider(self) -> None:
         if not self.providers:
             untrusted = self.config.untrusted
@@ -93,7 +96,7 @@ class Catalog(NamedTuple):
         provider = self.providers.get(provider_name)
         if provider and model_id in provider.models:
             return self._model(provider_name, model_id, provider.models[model_id])
-        if provider and model_id and (self.found_in or not provider.models):
+        if provider and model_id and self.takes_any_model(provider_name):
             return self._model(provider_name, model_id, ModelConfig())
         declared = ", ".join(self.names[:20]) or "none"
         raise BadConfig(
@@ -115,6 +118,7 @@ class Catalog(NamedTuple):
         url = _NOT_STARTED if launch else url
         if known and not url:
             url = known.base_url if key else _url_for_variable(known)
+        url = url or providers.local_servers().get(provider_name, "")
         host = _host(url, provider_name)
         vendor = providers.vendor(provider_name, host)
         official = known if known and host == urlsplit(known.base_url).hostname else None

@@ -1,15 +1,23 @@
 """What only a server can tell us: that it is there, and what its models can do."""
 
-import os
+import re
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from a3s_acp.codec import Json
 from agent_server.config.merged import Config
-from agent_server.config.schema import Limit, ModelConfig, ProviderConfig
+from agent_server.config.schema import Limit, ModelConfig, Prices, ProviderConfig
 from agent_server.models.catalog import Catalog, Model, offline_catalog
+from agent_server.models.providers import local_servers
 
-_WINDOW_FIELDS = ("context_length", "max_model_len", "context_window", "max_input_tokens")
+_WINDOW_FIELDS = (
+    "context_length",
+    "max_model_len",
+    "context_window",
+    "max_input_tokens",
+    "inputTokenLimit",
+)
+_PRICE_FIELDS = ("prompt", "completion", "input_cache_read", "input_cache_write")
 _described: dict[tuple[str, str], Json] = {}
 
 
@@ -18,7 +26,7 @@ async def load_catalog(config: Config) -> Catalog:
     catalog = offline_catalog(config)
     if catalog.providers:
         return catalog
-    for name, base_url in _local_servers().items():
+    for name, base_url in local_servers().items():
         entries = await list_models(base_url, {}) or []
         # Port 8080 is anybody's, and the user's code must not go to just anybody.
         ours = [e for e in entries if name == "ollama" or e.get("owned_by") == "llamacpp"]
@@ -39,11 +47,11 @@ async def describe(model: Model, headers: dict[str, str]) -> Model:
             return model
         _described[key] = answer
     info = _described[key]
-    windows = [*(info.get(field) for field in _WINDOW_FIELDS), _dig(info, "meta", "n_ctx")]
+    model = model._replace(prices=model.prices or prices_in(info))
     # Elsewhere the field may mean the whole window, and asking for that much overflows it.
     output = _count(info.get("max_tokens")) if model.api == "anthropic" else None
     limit = Limit(
-        model.limit.context or next(filter(None, map(_count, windows)), None),
+        model.limit.context or window_in(info),
         model.limit.output or (output and min(output, 64_000)),
     )
     if not open_thinking or not (thinking := _dig(info, "capabilities", "thinking")):
@@ -57,6 +65,22 @@ async def describe(model: Model, headers: dict[str, str]) -> Model:
     )
 
 
+def window_in(entry: Json) -> int | None:
+    windows = [*(entry.get(field) for field in _WINDOW_FIELDS), _dig(entry, "meta", "n_ctx")]
+    return next(filter(None, map(_count, windows)), None)
+
+
+def prices_in(entry: Json) -> Prices | None:
+    """Gateways give dollars per token, as text, and -1 where the price varies."""
+    fresh, output, read, written = (_per_million(_dig(entry, "pricing", f)) for f in _PRICE_FIELDS)
+    return None if fresh is None or output is None else Prices(fresh, output, read, written)
+
+
+def _per_million(price: object) -> float | None:
+    plain = isinstance(price, str) and re.fullmatch(r"0(\.\d+)?|\d(\.\d+)?e-\d+", price)
+    return round(float(plain[0]) * 1e6, 6) if plain else None
+
+
 async def _ask(model: Model, headers: dict[str, str]) -> Json | None:
     from agent_server.models.http import look_up
 
@@ -64,6 +88,15 @@ async def _ask(model: Model, headers: dict[str, str]) -> Json | None:
         address = f"{model.base_url}/models/{quote(model.id, safe='')}"
         if (info := await look_up(address, headers, model.ca_file)) and isinstance(info, dict):
             return info
+    if model.vendor == "gemini" and model.base_url.endswith("/openai"):  # which states no sizes
+        address = f"{model.base_url.removesuffix('/openai')}/models/{quote(model.id, safe='')}"
+        info = await look_up(address, {"x-goog-api-key": model.api_key or ""}, model.ca_file)
+        return info if isinstance(info, dict) else None
+    if model.vendor == "ollama":  # only a loaded model has a window, often far below its maximum
+        page = await look_up(model.base_url.removesuffix("/v1") + "/api/ps", headers, model.ca_file)
+        loaded, names = _dig(page, "models"), (model.id, f"{model.id}:latest")
+        if isinstance(loaded, list):
+            return next((entry for entry in loaded if _dig(entry, "name") in names), None)
     if (entries := await list_models(model.base_url, headers, model.ca_file)) is None:
         return None
     if entries and entries[0].get("owned_by") == "llamacpp":
@@ -82,15 +115,6 @@ async def list_models(
     entries = _dig(page, "data")
     listed = entries if isinstance(entries, list) else []
     return [entry for entry in listed if isinstance(_dig(entry, "id"), str)]
-
-
-def _local_servers() -> dict[str, str]:
-    """Where each would listen, going by the variables that the servers themselves read."""
-    ollama = (os.environ.get("OLLAMA_HOST") or "127.0.0.1").replace("0.0.0.0", "127.0.0.1")
-    if "://" not in ollama:
-        ollama = "http://" + ollama + ("" if ":" in urlsplit(f"//{ollama}").netloc else ":11434")
-    llama_port = os.environ.get("LLAMA_ARG_PORT") or "8080"
-    return {"ollama": f"{ollama.rstrip('/')}/v1", "llamacpp": f"http://127.0.0.1:{llama_port}/v1"}
 
 
 def _dig(data: Any, *keys: str) -> Any:

@@ -47,6 +47,12 @@ class ProviderError(Failure):
     def mentions(self, pattern: str) -> bool:
         return _matches(pattern, self.said)
 
+    @property
+    def is_limit(self) -> bool:
+        """Whether the provider is out of room for this user, rather than broken."""
+        limits = f"{_QUOTA}|{_RATE_LIMIT}|overload"
+        return self.status in (402, 429, 529) or (self.kind != "overflow" and self.mentions(limits))
+
     def delay(self, attempt: int) -> float:
         import random
 

@@ -1,6 +1,8 @@
 """Providers that work from a name alone."""
 
+import os
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from agent_server.config.schema import Limit, ModelConfig, Prices
 
@@ -41,6 +43,12 @@ KNOWN = {
         "anthropic/claude-opus-5.6",
         ModelConfig(reasoning=True, limit=Limit(1_000_000, 64_000), cost=Prices(4, 20, 0.2, 5)),
     ),
+    "kilo": KnownProvider(
+        "https://api.kilo.ai/api/gateway",
+        "KILO_API_KEY",
+        "anthropic/claude-opus-5.6",
+        ModelConfig(reasoning=True),
+    ),
     "deepseek": KnownProvider(
         "https://api.deepseek.com",
         "DEEPSEEK_API_KEY",
@@ -58,6 +66,7 @@ KNOWN = {
 _OTHER_NAMES = {
     "claude": "anthropic",
     "google": "gemini",
+    "kilocode": "kilo",
     "zhipu": "glm",
     "bigmodel": "glm",
 }
@@ -71,6 +80,15 @@ _HOSTS = {
     "open.bigmodel.cn": "glm",
     "api.z.ai": "glm",
 }
+
+
+def local_servers() -> dict[str, str]:
+    """Where each would listen, going by the variables that the servers themselves read."""
+    ollama = (os.environ.get("OLLAMA_HOST") or "127.0.0.1").replace("0.0.0.0", "127.0.0.1")
+    if "://" not in ollama:
+        ollama = "http://" + ollama + ("" if ":" in urlsplit(f"//{ollama}").netloc else ":11434")
+    llama_port = os.environ.get("LLAMA_ARG_PORT") or "8080"
+    return {"ollama": f"{ollama.rstrip('/')}/v1", "llamacpp": f"http://127.0.0.1:{llama_port}/v1"}
 
 
 def by_name(name: str) -> str:

@@ -18,6 +18,26 @@ _CUT_SHORT = (
     "The output limit cut this call short, so it did not run. Do it in smaller parts: write the "
     "start of a long file, then add to it with edit."
 )
+# What models that were trained on other agents call our arguments.
+_ALIASES = {
+    "file_path": ("path", "filePath", "filename", "file"),
+    "path": ("file_path", "directory", "dir_path"),
+    "content": ("contents", "file_text"),
+    "old_string": ("old_str", "oldString", "old_text", "oldText"),
+    "new_string": ("new_str", "newString", "new_text", "newText"),
+    "replace_all": ("replaceAll",),
+    "command": ("cmd",),
+    "timeout": ("timeout_ms",),
+    "background": ("run_in_background", "is_background"),
+    "glob": ("include",),
+    "ignore_case": ("-i",),
+    "context": ("-C", "-A", "-B"),
+    "agent": ("subagent_type",),
+    "plan": ("todos",),
+}
+# Theirs that only label a call or trim its output.
+_IGNORED = {"bash": ("description",), "grep": ("-n", "output_mode", "head_limit")}
+_AGENTS = {"general-purpose": "general", "Explore": "explore", "Plan": "plan"}
 
 
 def decode_call(name: str, text: str, cut: bool) -> tuple[str, Json]:
@@ -35,6 +55,23 @@ def decode_call(name: str, text: str, cut: bool) -> tuple[str, Json]:
         text = inner if isinstance(inner, str) else dumps(inner).decode()
         return decode_call(inner_name, text, cut=False)
     return name, arguments
+
+
+def with_our_names(tool: Tool, given: Json) -> Json:
+    """Comes before hooks and rules, which know an argument by one name only."""
+    if tool.declared:
+        return given
+    ours = {tool.renamed.get(name, name) for name in fields(tool.function)}
+    if given.keys() <= ours:
+        return given
+    named = {key: value for key, value in given.items() if key not in _IGNORED.get(tool.name, ())}
+    for name, aliases in _ALIASES.items():
+        for alias in aliases:
+            if alias in named and alias not in ours and name in ours and name not in named:
+                named[name] = named.pop(alias)
+    if "subagent_type" in given and isinstance(agent := named.get("agent"), str):
+        named["agent"] = _AGENTS.get(agent, agent)
+    return named
 
 
 def check_arguments(tool: Tool, given: Json, places: Places) -> Json:

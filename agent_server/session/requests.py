@@ -22,6 +22,7 @@ from agent_server.models.failures import (
 from agent_server.session import briefing
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Notice
+from agent_server.session.fallback import stand_in
 from agent_server.session.live_reply import LiveReply
 from agent_server.session.session import Session
 from agent_server.session.topics import topics_of
@@ -44,8 +45,10 @@ class Requester:
         self._warned_of_overflow = False
 
     @classmethod
-    async def for_turn(cls, session: Session, prompt_id: str) -> "Requester":
-        configured = session.model()
+    async def for_turn(
+        cls, session: Session, prompt_id: str, other: Model | None = None
+    ) -> "Requester":
+        configured = other or session.model()
         if configured.launch:
             from agent_server.session.local_model import served
 
@@ -71,6 +74,10 @@ class Requester:
             try:
                 return await self._stream(conversation, body)
             except ProviderError as error:
+                if other := stand_in(session, self.model, error, attempt):
+                    ready = await self.for_turn(session, self._prompt_id, other)
+                    self._configured, self.model = ready._configured, ready.model
+                    return await self.reply()
                 if error.kind != "transient":
                     repairs += 1
                     if repairs > _MAX_REPAIRS or not self._repair(

@@ -20,7 +20,13 @@ from agent_server.masking import mask
 from agent_server.policy.gate import Verdict
 from agent_server.session import proposals
 from agent_server.session.approvals import Denied, authorize, deny
-from agent_server.session.arguments import check_arguments, decode_call, for_display, title_of
+from agent_server.session.arguments import (
+    check_arguments,
+    decode_call,
+    for_display,
+    title_of,
+    with_our_names,
+)
 from agent_server.session.session import Session
 from agent_server.session.tool import Result, Tool, ToolContext
 from agent_server.workspace.files import Proposal
@@ -128,7 +134,7 @@ class Invocation:
     def _validate(self, name: str, given: Json) -> None:
         session = self._session
         self._tool = tool = self._by_user or session.tool_named(name)
-        self._given = given
+        self._given = given = with_our_names(tool, given)
         self.call = CallOpened(self.call.id, tool.name, tool.name, arguments=for_display(given))
         self._arguments = check_arguments(tool, given, session.places)
         effects = tool.effects(self._arguments) if tool.effects else None
