@@ -42,7 +42,8 @@ Block = TextBlock | ImageBlock | LinkBlock | ResourceBlock
 
 class InitializeParams(TypedDict):
     protocolVersion: int
-    clientCapabilities: NotRequired[Json]  # version 1
+    clientCapabilities: NotRequired[Json]  # version 1, as is `clientInfo`
+    clientInfo: NotRequired[Json | None]
     capabilities: NotRequired[Json]  # version 2, as is `info`
     info: NotRequired[Json]
 

@@ -30,12 +30,13 @@ class ClientCan(NamedTuple):
     show_children: bool = False
     show_terminals: bool = False
     show_forms: bool = False
+    titles_are_markdown: bool = False
     ask_someone: bool = True
     is_script: bool = False  # it never sent initialize
     hooks: Sequence[HookConfig] = ()
 
     @classmethod
-    def of(cls, capabilities: Json) -> "ClientCan":
+    def of(cls, capabilities: Json, info: Json | None) -> "ClientCan":
         def at(*path: str) -> Any:
             value: Any = capabilities
             for key in path:
@@ -58,6 +59,7 @@ class ClientCan(NamedTuple):
             show_children=has("subagents"),
             show_terminals=has("_meta", "terminal_output"),
             show_forms=has("elicitation", "form"),
+            titles_are_markdown=(info or {}).get("name") == "zed",
             ask_someone=not has("_meta", "a3s", "unattended"),
             hooks=hooks,
         )

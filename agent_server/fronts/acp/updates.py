@@ -1,5 +1,6 @@
 """The core's events as `session/update` payloads. Each version adds the shapes that differ."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
@@ -30,6 +31,7 @@ from agent_server.session.options import options_of
 from agent_server.session.session import Session
 
 _MAX_TITLE = 1 << 17
+_MARKUP = re.compile(r"[\\`*\[<~&]|\b_|_\b")
 _CATEGORIES = {"mode": "mode", "model": "model", "effort": "thought_level"}
 
 
@@ -48,7 +50,7 @@ class Translator(ABC):
             case Delta(message_id, _, text):
                 return self._message("agent_thought", f"{message_id}-thought", text_blocks(text))
             case CallOpened() if event.id in self.open_calls:
-                return [call_update(event.id, **call_fields(event))]
+                return [call_update(event.id, **call_fields(event, self._client))]
             case CallOpened():
                 self.open_calls.add(event.id)
                 if event.kind == "execute":
@@ -155,7 +157,7 @@ class Translator(ABC):
             yield {"sessionUpdate": f"{kind}_chunk", "messageId": message_id, "content": block}
 
     def _call_to_approve(self, approval: Approval) -> Json:
-        call = {"toolCallId": approval.call.id, **call_fields(approval.call)}
+        call = {"toolCallId": approval.call.id, **call_fields(approval.call, self._client)}
         if approval.change:
             call["content"] = [self._change(approval.change)]
         elif approval.document:
@@ -187,15 +189,26 @@ class Translator(ABC):
         yield call_update(result.id, status=self._status(result), content=content)
 
 
-def call_fields(call: CallOpened) -> Json:
+def call_fields(call: CallOpened, client: ClientCan) -> Json:
+    title = call.title[:_MAX_TITLE]
+    if client.titles_are_markdown and call.kind != "execute":
+        title = re.sub(r"\S+", lambda word: _verbatim(word[0]), title)
     return {
-        "title": call.title[:_MAX_TITLE],
+        "title": title,
         "name": call.name,
         "kind": call.kind,
         "status": "pending",
         "locations": [{"path": path} for path in call.paths],
         "rawInput": call.arguments,
     }
+
+
+def _verbatim(word: str) -> str:
+    """As code, not with backslashes: newer Zeds escape some titles, and would show those."""
+    if not _MARKUP.search(word):
+        return word
+    ticks = "`" * (1 + max(map(len, re.findall("`+", word)), default=0))
+    return f"{ticks} {word} {ticks}" if "`" in word else f"`{word}`"
 
 
 def call_update(call_id: str, **fields: object) -> Json:

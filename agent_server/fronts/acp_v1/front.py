@@ -36,7 +36,8 @@ class FrontV1(Front):
         self._prompted: WeakSet[Link] = WeakSet()
 
     def initialize(self, params: m.InitializeParams) -> Json:
-        self._links.client = can.ClientCan.of(params.get("clientCapabilities", {}))
+        declared = params.get("clientCapabilities", {})
+        self._links.client = can.ClientCan.of(declared, params.get("clientInfo"))
         self._links.shapes = TranslatorV1
         return _AGENT
 

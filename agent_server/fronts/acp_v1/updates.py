@@ -36,7 +36,8 @@ class TranslatorV1(Translator):
         return {"toolCall": self._call_to_approve(approval)}
 
     def _opened(self, call: CallOpened) -> Iterable[Json]:
-        update = {"sessionUpdate": "tool_call", "toolCallId": call.id, **call_fields(call)}
+        fields = call_fields(call, self._client)
+        update = {"sessionUpdate": "tool_call", "toolCallId": call.id, **fields}
         meta: Json = {"a3s": {"agent": call.agent}} if call.agent else {}
         if call.kind == "execute" and self._client.show_terminals:
             update["content"] = [{"type": "terminal", "terminalId": call.id}]

@@ -39,7 +39,8 @@ class FrontV2(Front):
         self._taken: dict[tuple[str, str], str] = {}
 
     def initialize(self, params: m.InitializeParams) -> Json:
-        self._links.client = can.ClientCan.of(params.get("capabilities", {}))._replace(
+        declared = params.get("capabilities", {})
+        self._links.client = can.ClientCan.of(declared, params.get("info"))._replace(
             read_files=False,
             show_notices=True,
             show_folds=True,

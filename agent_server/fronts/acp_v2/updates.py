@@ -35,7 +35,7 @@ class TranslatorV2(Translator):
         yield from super()._message(kind, message_id, blocks)
 
     def _opened(self, call: CallOpened) -> Iterator[Json]:
-        fields = call_fields(call)
+        fields = call_fields(call, self._client)
         if call.kind == "execute":
             cwd, empty = str(self._session.places.cwd), {"data": ""}
             yield _terminal_update(call.id, command=fields["title"], cwd=cwd, output=empty)
