@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 
 from a3s_acp.launch import Options, spawn
 
@@ -16,9 +15,7 @@ class Launcher:
 
     def __init__(self, options: Options, keep_log: bool) -> None:
         """With `keep_log`, its diagnostics go to a file, since they would garble a full screen."""
-        # -P, so that no file in the user's project can stand in for one of our packages.
-        self._command = [sys.executable, "-P", "-m", "terminal_client", "code", "acp"]
-        self._command += options.to_flags()
+        self._command = options.to_command()
         self._log = None
         if keep_log:
             import tempfile

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from a3s_acp.client import Agent
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, RpcError
-from a3s_acp.views import View
+from a3s_acp.views import Picker, View, picker
 from terminal_client.choices import choices_of
 
 # Takes the user through a view and all that it leads to. False if they left it unanswered.
@@ -40,6 +40,28 @@ async def find_session(agent: Agent, session_id: str | None, cwd: str) -> tuple[
 async def reopen(agent: Agent, session_id: str | None, cwd: str, *, replay: bool) -> Json:
     session_id, cwd = await find_session(agent, session_id, cwd)
     return {**await agent.open_session(session_id, cwd, replay=replay), "cwd": cwd}
+
+
+async def fork_of(agent: Agent, session_id: str, cwd: str) -> tuple[str, str]:
+    """The copy's id and folder. It is open, and has yet to be replayed."""
+    session_id, cwd = await find_session(agent, session_id, cwd)
+    return (await agent.fork_session(session_id, cwd))["sessionId"], cwd
+
+
+def forked_from(session_id: str) -> str:
+    return f"This is a fork. To go back to the original: /resume {session_id}"
+
+
+def fork_offer(error: RpcError) -> Picker:
+    """For a session that another process has open. Any other error is raised."""
+    if error.code != Code.SESSION_BUSY:
+        raise error
+    question = "That session is open in another a3s process. Go on here in a fork of it?"
+    offered = {
+        "": ("no", "leave it; once it is closed there, it can be resumed"),
+        f"fork {error.data['sessionId']}": ("yes", "make a copy; the original stays as it is"),
+    }
+    return {**picker(question, offered), "consent": True}
 
 
 async def put_offers(agent: Agent, guide: Guide) -> None:

@@ -73,6 +73,12 @@ def test_what_cannot_be_honoured_is_an_error_that_names_the_cause(world, agent):
         ("session/new", {"cwd": f"{world.work}/none"}, -32602, "not a folder"),
         ("session/new", {"cwd": "/" + "x" * 5000}, -32602, "not a folder"),
         ("session/new", {**here, "additionalDirectories": ["lib"]}, -32602, "absolute"),
+        ("session/new", {**here, "systemPrompt": {"mode": "append"}}, -32602, "systemPrompt"),
+        ("session/fork", {**here, **gone}, -32002, "no session"),
+        ("session/fork", {**here, "cursorId": "c"}, -32602, "cursor"),
+        ("session/set_title", {**gone, "title": "Name"}, -32002, "no session"),
+        ("session/set_title", {"title": " \n"}, -32602, "empty"),
+        ("_other/method", {}, -32601, "_other/method"),
         ("session/load", {**here, **gone}, -32002, "no session"),
         ("session/resume", {**here, "sessionId": "../../config"}, -32002, "no session"),
         ("session/resume", {**here, "sessionId": ""}, -32002, "no session"),
@@ -135,6 +141,49 @@ def test_commands_are_announced_after_the_session_and_run_as_prompts(world, agen
     assert agent.request("_a3s/command", words=["effort"]).result["view"]["type"] == "picker"
     assert world.model.requests == []
     assert agent.prompt("/etc/hosts is odd", say("It is.")).text == "It is."
+    announced = [each for each in client.updates if each.kind == "available_commands_update"]
+    assert len(announced) == 2  # again after the first turn, for a client that dropped them
+
+
+def test_a_client_that_offers_nothing_and_has_no_path_gets_only_the_baseline(world):
+    world.configure("colour = 1")
+    del world.env["PATH"]
+    agent = world.agent()
+    task = call("task", agent="general", description="A job", prompt="Do it")
+    question, write = call("ask_user", question="May I?"), call("write", file_path="a", content="")
+    world.model.play(
+        [question, task, write, say("Made."), call("bash", command="ls"), say("Done.")]
+    )
+    blocks = [{"type": "text", "text": "Go", "_meta": {"x": 1}}]
+    turn = agent.request("session/prompt", prompt=blocks, _meta={"traceparent": "00-1"})
+
+    assert "colour" in turn.text and turn.statuses[1:] == ["completed"] * 3
+    methods = {each.get("method") for each in agent.client.received}
+    assert methods == {None, "session/update", "session/request_permission"}
+    assert {each.session for each in turn.updates} == {agent.session}
+    assert {each.kind for each in turn.updates} <= {
+        *("agent_message_chunk", "tool_call", "tool_call_update", "usage_update"),
+        *("session_info_update", "available_commands_update"),
+    }
+    assert "terminal" not in str([each.data for each in turn.updates if "tool" in each.kind])
+
+
+def test_a_clients_folders_last_while_it_names_them_and_the_users_stay(world, agent):
+    folders = {name: world.root / name for name in ("by-client", "by-user")}
+    for folder in folders.values():
+        folder.mkdir()
+
+    def readable(**setup):
+        agent.request("session/close")
+        agent.request("session/resume", cwd=str(world.work), **setup)
+        turn = agent.do(calls(*(call("ls", path=str(folder)) for folder in folders.values())))
+        return [name for name, end in zip(folders, turn.statuses, strict=True) if end != "failed"]
+
+    agent.client.permission, named = "reject", [str(folders["by-client"])]
+    assert readable(additionalDirectories=named) == ["by-client"]
+    agent.prompt(f"/add-dir {folders['by-user']}")
+    assert readable(additionalDirectories=named) == ["by-client", "by-user"]
+    assert readable() == ["by-user"]
 
 
 def test_images_and_embedded_context_reach_the_model_and_are_replayed(world, agent):

@@ -1,8 +1,4 @@
-"""A client for the a3s server.
-
-async with connect(spawn(), Listener()) as agent:
-    print((await agent.send("Explain this project"))["text"])
-"""
+"""A client for the a3s server, in the protocol's own terms. `embedding` is the short way in."""
 
 import os
 import subprocess
@@ -73,6 +69,17 @@ class Agent:
         method = "session/load" if replay else "session/resume"
         opened = await self.request(method, sessionId=session_id, cwd=cwd, mcpServers=[])
         return {"sessionId": session_id, **opened}
+
+    async def fork_session(self, session_id: str, cwd: str) -> Json:
+        """Opens a copy, even of a session that another process has open."""
+        copy: Json = await self.request("session/fork", sessionId=session_id, cwd=cwd)
+        return copy
+
+    async def set_title(self, session_id: str, title: str) -> None:
+        await self.request("session/set_title", sessionId=session_id, title=title)
+
+    async def delete_session(self, session_id: str) -> None:
+        await self.request("session/delete", sessionId=session_id)
 
     async def sessions(self, cwd: str | None = None) -> AsyncIterator[Json]:
         """Saved sessions, newest first."""

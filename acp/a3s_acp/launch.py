@@ -1,6 +1,7 @@
 """How the server is started. Light to import, so that it can boot while a client does."""
 
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from typing import IO, NamedTuple
 
@@ -26,6 +27,11 @@ class Options(NamedTuple):
             if value is not None and name not in ("allow", "trust"):
                 flags.append(f"--{name.replace('_', '-')}={value}")
         return flags
+
+    def to_command(self) -> list[str]:
+        """The server that is installed with this library, whatever is on PATH."""
+        # -P, so that no file in the user's project can stand in for one of our packages.
+        return [sys.executable, "-P", "-m", "terminal_client", "code", "acp", *self.to_flags()]
 
 
 def spawn(

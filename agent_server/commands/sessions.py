@@ -2,6 +2,7 @@
 
 import time
 from itertools import islice
+from typing import Literal
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
@@ -28,7 +29,9 @@ async def sessions(ctx: CommandContext) -> views.View:
 
 
 @command("sessions delete")
-async def delete(ctx: CommandContext, session: str | None = None) -> views.View:
+async def delete(
+    ctx: CommandContext, session: str | None = None, answer: Literal["yes", "no"] | None = None
+) -> views.View:
     """Delete a saved session for good. Its forks stay."""
     current = ctx.open_session and ctx.open_session.id
     if session is None:
@@ -39,20 +42,24 @@ async def delete(ctx: CommandContext, session: str | None = None) -> views.View:
         }
         if not offered:
             return views.text("There is no other session here.")
-        return {**views.picker("Delete which session for good?", offered), "consent": True}
+        return views.picker("Delete which session?", offered)
     if session in ctx.host.sessions:
         raise BadInput(f"Session {session} is open. Leave it first.")
+    if answer is None:
+        question = f'Delete "{await ctx.host.title_of(session) or session}" for good?'
+        return views.yes_or_no(question, ["sessions", "delete", session])
+    if answer == "no":
+        return views.text("Kept.")
     if not await ctx.host.delete(session):
         raise UnknownSession(session)
     return views.text(f"Deleted session {session}.")
 
 
 @command("fork")
-async def fork(ctx: CommandContext, session: str | None = None) -> views.Picker:
+async def fork(ctx: CommandContext, session: str | None = None) -> views.Document:
     """Copy a session, by default this one, to go on in two directions."""
     copy = await ctx.host.fork(session or ctx.session.id)
-    offered = {f"resume {copy}": ("go on in the fork", f"or later: a3s code resume {copy}")}
-    return views.picker(f"Forked as session {copy}.", offered)
+    return views.text(f"Forked as a new session. To go on in it: a3s code resume {copy}")
 
 
 @command("title", "rename", takes_rest=True)

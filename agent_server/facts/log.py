@@ -37,9 +37,12 @@ def decode(line: bytes) -> tuple[int, Fact | None]:
 
 
 def read_facts(path: Path) -> Iterator[tuple[int, Fact | None]]:
-    """One line in memory at a time."""
+    """One line in memory at a time. What is appended meanwhile is left out."""
     with open(path, "rb") as file:
-        yield from map(decode, file)
+        left = os.fstat(file.fileno()).st_size
+        while line := file.readline(left):
+            left -= len(line)
+            yield decode(line)
 
 
 class Blobs:

@@ -64,6 +64,7 @@ class State:
         self.keys: dict[str, str] = {}  # a client's key: the message that was sent with it
         self.origin = ""
         self.roots: list[str] = []
+        self.client_roots: list[str] = []
         self.untrusted: str | None = None
         self._rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
         self._reminded: set[str] = set()
@@ -121,7 +122,7 @@ class State:
                 self.told[topic] = text
                 self._reminded.add(topic)
             case Roots():
-                self.roots = fact.paths
+                self.roots, self.client_roots = fact
             case Untrusted():
                 self.untrusted = self.untrusted or fact.source
             case Undo(rewind_to=str(message)):

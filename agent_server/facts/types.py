@@ -192,6 +192,7 @@ class Roots(NamedTuple):
     """All the folders that have been added to the workspace."""
 
     paths: list[str]
+    of_client: list[str] = []  # those of them that a client named on opening the session
 
 
 class Untrusted(NamedTuple):

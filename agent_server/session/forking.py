@@ -1,6 +1,7 @@
 """Copy a saved session. The copy shares nothing with it, so either can be deleted."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
 from pathlib import Path
@@ -40,6 +41,8 @@ def _copy_facts(source: Path, log: FactLog, cwd: Path | None) -> None:
             if not line.endswith(b"\n"):  # its owner is writing it just now
                 break
             new.write(line)
+        new.flush()
+        os.fsync(new.fileno())  # the original may be deleted next
 
 
 def _copy_folder(source: Path, target: Path) -> None:

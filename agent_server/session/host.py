@@ -85,6 +85,10 @@ class Host:
         await anyio.to_thread.run_sync(copy_session, source, target, folder)
         return copy_id
 
+    async def title_of(self, session_id: str) -> str | None:
+        summary = store.summarize(await self._path_of(session_id, self.config()))
+        return summary.title if summary else None
+
     async def rename(self, session_id: str, wanted: str) -> str:
         """Returns the title as it was stored."""
         if not (title := store.as_title(wanted)):

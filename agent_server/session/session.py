@@ -147,14 +147,14 @@ class Session:
         if self.state.untrusted is None:
             self.record(Untrusted(source))
 
-    def set_roots(self, paths: Sequence[str]) -> None:
+    def set_roots(self, paths: Sequence[str], of_client: list[str] | None = None) -> None:
         roots = list(dict.fromkeys(map(os.path.realpath, paths)))
         if missing := [
             root for root in roots if root not in self.state.roots and not os.path.isdir(root)
         ]:
             raise BadInput(f"{missing[0]} is not a folder.")
         if roots != self.state.roots:
-            self.record(Roots(roots))
+            self.record(Roots(roots, self.state.client_roots if of_client is None else of_client))
             self.rights.load(self.catalog.config, roots)
 
     async def consult(self, event: HookEvent, **details: Any) -> Ruling:

@@ -17,6 +17,9 @@ from terminal_client.line_mode.keyboard import Interrupted
 from terminal_client.sessions import (
     ENDINGS,
     carry_over,
+    fork_of,
+    fork_offer,
+    forked_from,
     put_offers,
     reopen,
     start_session,
@@ -27,6 +30,7 @@ _LEAVE = ("/exit", "/quit")
 _OWN_COMMANDS = {
     "clear": SlashCommand("Start a new session. This one can be resumed."),
     "resume": SlashCommand("Switch to a saved session.", "[id]"),
+    "fork": SlashCommand("Go on in a copy of this session, or of a saved one.", "[id]"),
     "exit": SlashCommand("Leave. The session can be resumed."),
 }
 _COMMANDS_SECONDS = 5
@@ -95,7 +99,10 @@ class _Conversation(Listener):
     async def _begin(self, flags: Namespace) -> None:
         await put_offers(self._agent, self._guide)
         if flags.verb == "resume":
-            await self._resume(next(iter(flags.words), None))
+            try:
+                await self._resume(next(iter(flags.words), None))
+            except RpcError as error:
+                await self._offer_fork(error)
         else:
             await self._enter(await start_session(self._agent, self._cwd, self._guide))
 
@@ -114,6 +121,25 @@ class _Conversation(Listener):
         self._cwd = session["cwd"]
         await self._enter(session)
         self._resumable = True
+
+    async def _offer_fork(self, error: RpcError) -> None:
+        """The error stands unless the user takes a fork. A script is not asked."""
+        offer, before = fork_offer(error), self._session_id
+        if self._keyboard.is_terminal:
+            await self._dialogs.follow(offer, self._command)
+        if self._session_id == before:
+            raise error
+
+    async def _fork(self, origin: str) -> None:
+        chosen = self._choices if origin == self._session_id else None
+        copy, self._cwd = await fork_of(self._agent, origin, self._cwd)
+        session = await self._agent.open_session(copy, self._cwd, replay=chosen is None)
+        await carry_over(self._agent, session, chosen or {})
+        self._transcript.line("")
+        resumable = chosen is None or self._resumable
+        await self._enter(session, chosen)
+        self._resumable = resumable
+        self._transcript.line(forked_from(origin))
 
     async def _clear(self) -> None:
         chosen, session = self._choices, await self._agent.new_session(self._cwd)
@@ -172,7 +198,12 @@ class _Conversation(Listener):
             case ["clear"]:
                 await self._clear()
             case ["resume", session_id]:
-                await self._resume(session_id)
+                try:
+                    await self._resume(session_id)
+                except RpcError as error:
+                    await self._offer_fork(error)
+            case ["fork"] | ["fork", _]:
+                await self._fork(words[1] if words[1:] else self._session_id)
             case ["resume"]:
                 return _as_picker("Resume which session?", await self._agent_command(["sessions"]))
             case ["help"]:
@@ -233,6 +264,7 @@ def _as_picker(title: str, view: views.View) -> views.View:
 
 def _with_own_commands(listed: views.View) -> views.View:
     assert listed["type"] == "table"
+    listed["rows"] = [r for r in listed["rows"] if r["cells"][0].split()[0] not in _OWN_COMMANDS]
     for name, each in _OWN_COMMANDS.items():
         listed["rows"].append({"cells": [f"{name} {each.hint}".strip(), each.description]})
     return listed

@@ -69,6 +69,12 @@ async def _resume(screen: "Screen", session_id: str) -> None:
         screen.run_command(["sessions"])
 
 
+@_command("fork", hint="[id]")
+async def _fork(screen: "Screen", session_id: str) -> None:
+    """Go on in a copy of this session, or of a saved one."""
+    await screen.server.fork(session_id)
+
+
 @_command("theme", hint="[name]")
 async def _theme(screen: "Screen", name: str) -> None:
     """Choose the colours."""

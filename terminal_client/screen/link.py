@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from argparse import Namespace
+from collections.abc import AsyncIterator
 from typing import Any
 
 from a3s_acp.client import Agent, connect
@@ -17,7 +18,16 @@ from terminal_client.screen.entries import Message
 from terminal_client.screen.model import Prompt
 from terminal_client.screen.panels import views
 from terminal_client.screen.screen import Screen
-from terminal_client.sessions import ENDINGS, carry_over, find_session, put_offers, start_session
+from terminal_client.sessions import (
+    ENDINGS,
+    carry_over,
+    find_session,
+    fork_of,
+    fork_offer,
+    forked_from,
+    put_offers,
+    start_session,
+)
 from terminal_client.slash_commands import command_words
 
 _SLOW_SECONDS, _LONG_TURN_SECONDS = 0.5, 15
@@ -91,21 +101,12 @@ class Link:
 
     async def switch(self, session_id: str | None) -> None:
         """To a saved session, or a new one with the same choices."""
-        async with self._in_order:
-            await self._up.wait()
-            model, left = self._model, self._model.session_id
-            if model.working_since is not None:
-                raise ValueError("A turn is running. Press Esc first.")
-            if session_id is None:
-                await self._start_afresh()
-            else:
-                found = await find_session(self._agent, session_id, model.cwd)
-                await self._agent.open_session(*found, replay=False)  # may fail, so before clearing
-                await self._load(*found)
-            if left != model.session_id:
-                await self._agent.close_session(left)
-        self._screen.menu.expire_files()
-        self.refresh_status()
+        async with self._leaving():
+            await (self._start_afresh() if session_id is None else self._resume(session_id))
+
+    async def fork(self, session_id: str) -> None:
+        async with self._leaving():
+            await self._fork(session_id or self._model.session_id)
 
     def refresh_status(self) -> None:
         async def fetch() -> None:
@@ -117,6 +118,37 @@ class Link:
         if not self._status_due:
             self._status_due = True
             self._screen.spawn(fetch())
+
+    @contextlib.asynccontextmanager
+    async def _leaving(self) -> AsyncIterator[None]:
+        async with self._in_order:
+            await self._up.wait()
+            left = self._model.session_id
+            if self._model.working_since is not None:
+                raise ValueError("A turn is running. Press Esc first.")
+            yield
+            if left != self._model.session_id:
+                await self._agent.close_session(left)
+        self._screen.menu.expire_files()
+        self.refresh_status()
+
+    async def _resume(self, session_id: str | None) -> None:
+        found = await find_session(self._agent, session_id, self._model.cwd)
+        try:
+            await self._agent.open_session(*found, replay=False)  # may fail, so before clearing
+        except RpcError as error:
+            if not await views.agreed(self._screen, fork_offer(error)):
+                raise
+            await self._fork(found[0])
+        else:
+            await self._load(*found)
+
+    async def _fork(self, origin: str) -> None:
+        model = self._model
+        chosen = dict(model.options) if origin == model.session_id else {}
+        opened = await self._load(*await fork_of(self._agent, origin, model.cwd))
+        await carry_over(self._agent, opened, chosen)
+        model.say(forked_from(origin))
 
     def _set_up(self, up: bool) -> None:
         for event in (self._up, self._takes_commands):
@@ -132,7 +164,7 @@ class Link:
         flags, agent = self._flags, self._agent
         await put_offers(agent, self._guide)
         if flags.verb == "resume":
-            await self._load(*await find_session(agent, next(iter(flags.words), None), flags.cwd))
+            await self._resume(next(iter(flags.words), None))
         else:
             self._adopt(await start_session(agent, flags.cwd, self._guide))
 

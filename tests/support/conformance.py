@@ -1,6 +1,7 @@
 """Check what a server sent against the official ACP schemas, and our extensions against ours.
 
-The schemas let unknown keys pass though the protocol forbids them, so that is checked besides.
+The schemas let some things pass that an agent must not send, so those are checked besides: unknown
+keys, unknown kinds, relative paths, and updates to calls that were never announced.
 """
 
 import json
@@ -11,29 +12,49 @@ from jsonschema import Draft202012Validator
 from support.programs import NODE_PEERS, ROOT
 
 SDK_SCHEMAS = NODE_PEERS / "node_modules/@agentclientprotocol/sdk/schema"
-_FREE_TEXT = {"text", "data", "title", "message", "name", "oldText", "newText", "path", "cwd"}
+_FREE_TEXT = {"text", "data", "title", "message", "name", "oldText", "newText"}
+_PATHS = {"path", "cwd"}
 _checked = set()
 
 
 def check_conformance(client):
     if not SDK_SCHEMAS.exists():  # test_acp_peers.py is then skipped, and says so
         return
-    version = 1
+    assert [line for line in client.other if isinstance(line, bytes)] == [], "not JSON-RPC"
+    version, calls = 1, set()
     for message in client.received:
         assert message["jsonrpc"] == "2.0"
         if "error" in message:
             _check(version, "Error", message["error"])
         elif "method" in message:
             _check(version, _shape(version, message["method"], False), message["params"])
+            _check_announced(message["params"], calls)
         elif (method := client.methods.get(message["id"])) and "cancel" not in method:
             if method == "initialize":
                 version = message["result"]["protocolVersion"]
             _check(version, _shape(version, method, True), message["result"])
 
 
+def _check_announced(params, calls):
+    about = params.get("update") or params.get("subject", params).get("toolCall", {})
+    if "toolCallId" in about:
+        call = params["sessionId"], about["toolCallId"]
+        if "title" in about and "update" in params:
+            calls.add(call)
+        assert call in calls, f"never announced: {about}"
+
+
+def _without_future_kinds(schema):
+    """A receiver must accept kinds that do not exist yet, so a misspelt one would pass."""
+    if "anyOf" in schema and isinstance(schema["anyOf"], list):
+        schema["anyOf"] = [a for a in schema["anyOf"] if a.get("title") != "other" or "const" in a]
+    return schema
+
+
 @cache
 def _definitions(version):
-    official = json.loads((SDK_SCHEMAS / f"v{version}/schema.unstable.json").read_text())
+    text = (SDK_SCHEMAS / f"v{version}/schema.unstable.json").read_text()
+    official = json.loads(text, object_hook=_without_future_kinds)
     ours = json.loads((ROOT / "acp/schema/extensions.json").read_text())
     return official["$defs"] | {f"a3s{name}": each for name, each in ours["$defs"].items()}
 
@@ -63,6 +84,8 @@ def _outline(value, key=""):
         return tuple((name, _outline(each, name)) for name, each in value.items())
     if isinstance(value, list):
         return frozenset(_outline(each, key) for each in value)
+    if key in _PATHS and isinstance(value, str):
+        return value.startswith("/")
     is_free = key in _FREE_TEXT or key.lower().endswith("id") or not isinstance(value, str)
     return type(value) if is_free else value
 
@@ -76,6 +99,7 @@ def _check_keys(validator, schemas, value):
         for key, each in value.items():
             known = [part["properties"][key] for part in parts if key in part.get("properties", {})]
             assert known, f"unknown key {key} in {value}"
+            assert key not in _PATHS or each.startswith("/"), f"relative {key} in {value}"
             _check_keys(validator, known, each)
 
 

@@ -22,7 +22,8 @@ class Connection:
         self._peer = Peer(pipe, self._handlers, explain)
         self._links = Links(host, self._peer, TranslatorV1)
         self._front: Front = FrontV1(self._links)
-        self._offer(dict.fromkeys([*self._front.handlers(), "auth/login"], self._too_early))
+        methods = [*self._front.handlers(), "auth/login", "auth/logout"]
+        self._offer(dict.fromkeys(methods, self._too_early))
 
     async def serve(self) -> int:
         """Until the input ends and the accepted sends have finished. Returns the exit code."""

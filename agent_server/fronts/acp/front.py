@@ -1,5 +1,6 @@
 """The methods that are the same in both versions."""
 
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -51,11 +52,11 @@ class Front(ABC):
         """The reply to a request that opens a session."""
 
     @contextmanager
-    def _while_connected(self) -> Iterator[None]:
+    def _while_connected(self) -> Iterator[anyio.CancelScope]:
         with anyio.CancelScope() as scope:
             self._prompts.add(scope)
             try:
-                yield
+                yield scope
             finally:
                 self._prompts.discard(scope)
 
@@ -112,8 +113,11 @@ class Front(ABC):
 
 
 def _set_up(link: Link, params: m.NewSessionParams) -> Link:
-    if "additionalDirectories" in params:
-        link.session.set_roots(params["additionalDirectories"])
+    # The client's folders last for as long as it names them; those from /add-dir stay.
+    state = link.session.state
+    added = [root for root in state.roots if root not in state.client_roots]
+    named = [os.path.realpath(folder) for folder in params.get("additionalDirectories", [])]
+    link.session.set_roots([*added, *named], [root for root in named if root not in added])
     if names := [str(server.get("name")) for server in params.get("mcpServers", [])]:
         link.session.warn(f"This version cannot use MCP servers: {', '.join(names)}.")
     return link

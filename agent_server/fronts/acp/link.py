@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import anyio
@@ -13,6 +14,7 @@ from agent_server.facts.types import Title, TurnEnd, UserMessage
 from agent_server.fronts.acp.buffers import Buffers
 from agent_server.fronts.acp.capabilities import ClientCan
 from agent_server.fronts.acp.outcomes import ending
+from agent_server.fronts.acp.under_way import UnderWay
 from agent_server.fronts.acp.updates import Translator
 from agent_server.session.events import (
     Approval,
@@ -45,6 +47,7 @@ class Link:
         self.state: Json = {"state": "running" if session.state.in_turn else "idle"}
         self._peer, self._client, self._shapes, self._parent = peer, client, shapes, parent
         self._children: dict[str, Link] = {}
+        self._under_way = UnderWay()
         self._held: list[Json] | None = None  # live updates that wait for a replay to end
 
     def subscribe(self) -> None:
@@ -64,6 +67,7 @@ class Link:
         if isinstance(event, FromChild):
             self._notify_of_child(event)
             return
+        self._under_way.note(event)
         self.send(self.translator.updates(event))
         if isinstance(event, UserMessage):
             self.report({"state": "running"})
@@ -78,8 +82,9 @@ class Link:
     async def replay(self, *last: Json) -> None:
         session, self._held = self.session, self._held or []
         translator = self._shapes(session, self._client, replaying=True)
+        past = history(session.state.current(session.log))
         try:
-            for count, event in enumerate(history(session.state.current(session.log)), 1):
+            for count, event in enumerate(chain(past, [*self._under_way]), 1):
                 self._write(translator.updates(event))
                 await self._peer.pipe.drain()
                 if count % 500 == 0:

@@ -26,6 +26,7 @@ from agent_server.facts.types import (
 )
 from agent_server.fronts.acp.capabilities import ClientCan
 from agent_server.fronts.acp.content import text_block, text_blocks, to_blocks
+from agent_server.fronts.acp.under_way import KEPT_OUTPUT
 from agent_server.session.events import Approval, CallOutput, Delta, Event, Notice
 from agent_server.session.options import options_of
 from agent_server.session.session import Session
@@ -59,7 +60,7 @@ class Translator(ABC):
             case CallAllowed(call_id):
                 return [call_update(call_id, status="in_progress")]
             case CallOutput(call_id, text) if call_id in self._output:
-                self._output[call_id] = (self._output[call_id] + text)[-8000:]
+                self._output[call_id] = (self._output[call_id] + text)[-KEPT_OUTPUT:]
                 return [self._live_output(call_id, text)]
             case CallResult():
                 self.open_calls.discard(event.id)
@@ -68,9 +69,12 @@ class Translator(ABC):
                 return [self.usage()]
             case UserMessage(message_id, parts):
                 blobs = self._session.log.blobs
-                return self._user_message(
-                    message_id, (b for p in parts for b in to_blocks(p, blobs))
-                )
+                blocks = (block for part in parts for block in to_blocks(part, blobs))
+                if parent := self._session.parent:
+                    sides = {"senderSessionId": parent.id, "recipientSessionId": self._session.id}
+                    message = {"messageId": message_id, **sides, "content": [*blocks]}
+                    return [{"sessionUpdate": "session_message", **message}]
+                return self._user_message(message_id, blocks)
             case Plan(steps):
                 return [self._plan([{**step, "priority": "medium"} for step in steps])]
             case Choices():

@@ -26,8 +26,8 @@ class TranslatorV1(Translator):
     option_id = "id"
 
     def _user_message(self, message_id: str, blocks: Iterable[Json]) -> Iterable[Json]:
-        shown_by_client = not self._replaying and self._session.parent is None
-        return () if shown_by_client else self._message("user_message", message_id, blocks)
+        """The client shows a live one by itself."""
+        return self._message("user_message", message_id, blocks) if self._replaying else ()
 
     def state(self, state: Json) -> Iterable[Json]:
         return ()  # the reply to the prompt tells it

@@ -8,7 +8,7 @@ from a3s_acp import messages as m
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Cancelled, Handler
 from agent_server.errors import BadInput
-from agent_server.facts.types import TurnEnd
+from agent_server.facts.types import TurnEnd, new_id
 from agent_server.fronts.acp import capabilities as can
 from agent_server.fronts.acp.front import Front
 from agent_server.fronts.acp.link import Link
@@ -18,6 +18,8 @@ from agent_server.fronts.acp.prompting import run_prompt
 from agent_server.fronts.acp_v2.updates import TranslatorV2
 from agent_server.session.requests import warm_up
 from agent_server.session.turn import Receipt
+
+Answer = Callable[[Json], None]
 
 _AGENT = {
     "protocolVersion": 2,
@@ -34,9 +36,8 @@ _AGENT = {
 class FrontV2(Front):
     def __init__(self, links: Links) -> None:
         super().__init__(links)
-        # By session and idempotency key: prompts on their way in, and the ids of those taken here.
-        self._arriving: dict[tuple[str, str], anyio.Event] = {}
-        self._taken: dict[tuple[str, str], str] = {}
+        # By session and idempotency key: how to answer each attempt that waits, and to end it.
+        self._waiting: dict[tuple[str, str], dict[anyio.CancelScope, Answer]] = {}
 
     def initialize(self, params: m.InitializeParams) -> Json:
         declared = params.get("capabilities", {})
@@ -63,7 +64,11 @@ class FrontV2(Front):
         return link.translator.options() | link.translator.commands()
 
     def _log_out(self, params: Json) -> Json:
-        return {}  # signing in stored nothing
+        """Whoever offers a way to sign in must offer this. Ours stored nothing to forget."""
+        return {}
+
+    async def _close(self, params: m.SessionParams) -> Json:
+        return await super()._close(params) if params["sessionId"] in self._host.sessions else {}
 
     async def _resume(self, params: m.ResumeParams) -> Json:
         link = await self._open(params["sessionId"], params)
@@ -72,40 +77,36 @@ class FrontV2(Front):
         link.report(link.state)
         return self._describe(link)
 
-    async def _prompt(self, params: m.KeyedPromptParams, answer: Callable[[Json], None]) -> Json:
+    async def _prompt(self, params: m.KeyedPromptParams, answer: Answer) -> Json:
+        """Every attempt with one key gets in line, and the first to be taken answers them all."""
         link, key = self._links.get(params["sessionId"]), params.get("idempotencyKey")
         if key is not None and not 0 < len(key) < 256:
             raise BadInput("idempotencyKey must have 1 to 255 characters.")
-        attempt, arrived = (link.session.id, key or ""), anyio.Event()
-        while earlier := self._arriving.get(attempt):
-            await earlier.wait()
-        if key and (known := self._taken.get(attempt) or link.session.state.keys.get(key)):
+        if key and (known := link.session.state.keys.get(key)):
             return {"messageId": known}
-        taken: list[str] = []
-
-        def let_retries_in() -> None:
-            if not arrived.is_set():
-                self._arriving.pop(attempt, None)
-                arrived.set()
+        submission, taken = (link.session.id, key or new_id()), False
+        attempts = self._waiting.setdefault(submission, {})
 
         def on_taken(message_id: str) -> None:
-            taken.append(message_id)
-            if key:
-                self._taken[attempt] = message_id
-            answer({"messageId": message_id})
-            let_retries_in()
+            nonlocal taken
+            taken = True
+            if key:  # a /command is not saved, so the log does not tell its key
+                link.session.state.keys[key] = message_id
+            for other, reply in attempts.items():
+                reply({"messageId": message_id})
+                if other is not scope:
+                    other.cancel()
 
-        if key:
-            self._arriving[attempt] = arrived
-        try:
-            with self._while_connected():
+        with self._while_connected() as scope:
+            attempts[scope] = answer
+            try:
                 await run_prompt(self._host, link, params["prompt"], None, Receipt(key, on_taken))
-        except Exception as error:
-            if taken and link.state["state"] != "idle":  # its end could not be saved
-                link.notify(TurnEnd("error", explain(error).message))
-            raise
-        finally:
-            let_retries_in()
-        if not taken:
-            raise Cancelled
-        return {}  # answered already
+            except Exception as error:
+                if taken and link.state["state"] != "idle":  # its end could not be saved
+                    link.notify(TurnEnd("error", explain(error).message))
+                raise
+            finally:
+                del attempts[scope]
+                if not attempts:
+                    del self._waiting[submission]
+        raise Cancelled  # sent only if nothing has answered it

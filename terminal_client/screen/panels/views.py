@@ -4,7 +4,7 @@ import asyncio
 import shlex
 from typing import TYPE_CHECKING, Any, assert_never, cast
 
-from a3s_acp.views import Table, View
+from a3s_acp.views import Picker, Table, View
 from terminal_client.screen import terminal
 from terminal_client.screen.panels.lists import Item, ListPanel, SliderPanel
 from terminal_client.screen.panels.pages import PagePanel, diff_pieces, markdown_pieces, text_pieces
@@ -31,6 +31,18 @@ def show(screen: "Screen", view: View, words: list[str]) -> None:
         screen.open(panel := _panel(screen, view, title))
         if view["type"] == "table" and view.get("refresh") and isinstance(panel, ListPanel):
             screen.spawn(_keep_fresh(screen, panel, words, view["refresh"]))
+
+
+async def agreed(screen: "Screen", question: Picker) -> bool:
+    """Whether the user took a choice that has a command. It is not run."""
+    chosen: list[str] = []
+    closed = asyncio.Event()
+    items = [Item([c["label"], c.get("detail", "")], c["command"]) for c in question["choices"]]
+    panel = ConsentPanel(question["title"], items, chosen.append)
+    panel.closed = closed.set  # type: ignore[method-assign]
+    screen.open(panel)
+    await closed.wait()
+    return any(chosen)
 
 
 def _panel(screen: "Screen", view: View, title: str) -> Panel:
