@@ -121,8 +121,10 @@ async def test_approvals_are_message_requests(world):
 
         bump = edit("a.py", "1", "2")
         assert "the user rejected it" in await attempt(bump, "Show details", "Reject")
-        assert editor.questions[0].message == "Edit a.py (it changes a file)\n-x = 1\n+x = 2"
-        assert editor.shown.endswith("@@ -1 +1 @@\n-x = 1\n+x = 2\n")
+        asked = "Edit a.py (it changes a file)\n-x = 1\n+x = 2\nAllow it?"
+        assert editor.questions[0].message == asked
+        assert editor.shown(-2).endswith("@@ -1 +1 @@\n-x = 1\n+x = 2\n")
+        assert editor.client.shown_documents[-1].uri == buffer.uri
         assert "the user rejected it" in await attempt(bump, None)
         assert buffer.text == "x = 1\n"
 
@@ -132,7 +134,7 @@ async def test_approvals_are_message_requests(world):
 
         await attempt(call("bash", command="touch '[a](command:b)\x1b[2J'"), "Show details", None)
         assert "touch '[a] (command:b)\ufffd[2J'" in editor.questions[-1].message
-        assert "touch '[a](command:b)" in editor.shown
+        assert "touch '[a](command:b)" in editor.shown(-2)
 
         question = call("ask_user", question="Which?", options=["This", "That"])
         assert await attempt(question, "That") == "The user answers: That"

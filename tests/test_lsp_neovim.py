@@ -42,6 +42,7 @@ io.stdout:write(vim.json.encode(seen))
 @needs("nvim")
 def test_review_fix_and_write_tests(world):
     world.git("init", "-q")
+    (world.root / ".a3s").mkdir()  # as in a home folder, which must not become the workspace
     source = world.write("a.py", "name = 1\r\n")
     set_up = re.search(r"```lua\n(.*?)```", (ROOT / "docs/lsp.md").read_text(), re.DOTALL)[1]
     (script := world.root / "steps.lua").write_text(set_up + STEPS)

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 
 from support.lsp_editor import editing, until
@@ -24,13 +25,22 @@ async def test_an_explanation_opens_as_a_document_and_changes_nothing(world):
         buffer = editor.open("a.py", "x = 1\n")
         editor.open("b.py", "unsaved = True\n", saved="saved = True\n")
         answer = "# It sets x\n\n" + "Much more. " * 200 + KEY
-        script = call("read", file_path="b.py"), call("bash", command="touch made"), say(answer)
+        commands = call("bash", command="touch made"), call("bash", command="cat a.py")
+        script = call("read", file_path="b.py"), *commands, say(answer)
         result = await editor.run("a3s.explain", buffer, *script)
-        assert editor.shown.startswith(answer.replace(KEY, "[masked]"))
-        assert editor.shown.endswith(f"a3s code resume {result['sessionId']}\n")
-        read, command = tool_results(world.model.requests[-1])
+        assert editor.shown().startswith(answer.replace(KEY, "[masked]"))
+        assert editor.shown().endswith(f"a3s code resume {result['sessionId']}\n")
+        read, changing, looking = tool_results(world.model.requests[-1])
         assert "unsaved = True" in read
-        assert command.startswith("Denied")
+        assert (changing.startswith("Denied"), looking) == (True, "x = 1")
+
+        # A child has no more rights, and the session gets its own back afterwards.
+        child = call("task", agent="general", description="Try", prompt="Try")
+        await editor.run("a3s.explain", buffer, child, commands[0], say("No."), say("No."))
+        assert not (world.work / "made").exists()
+        going_on = {"sessionId": result["sessionId"]}
+        await editor.run("a3s.writeTests", buffer, commands[0], say("Done."), **going_on)
+        assert (world.work / "made").exists()
 
         scratch = editor.open_uri("untitled:Untitled-1", "nameless()")
         await editor.run("a3s.explain", scratch, say("A call."))
@@ -78,3 +88,21 @@ async def test_findings_follow_their_code_until_it_is_fixed(world):
         assert await buffer.marked() == [("z = 1 / 2", "Ends oddly")]
         buffer.close()
         await until(lambda: not editor.published[buffer.uri].diagnostics)
+
+
+async def test_findings_outlast_many_changes_at_once_in_a_long_file(world):
+    async with editing(world) as editor:
+        buffer = editor.open("a.py", "".join(f"n{n} = {n}\r" for n in range(5000)))
+        await editor.run("a3s.review", buffer, review((2501, "2500", "Odd"), (9, "n8", "Gone")))
+
+        def insert(text, line, character=0):
+            at = lsp.Position(line, character)
+            return lsp.TextDocumentContentChangePartial(lsp.Range(at, at), text)
+
+        # The LF joins the CR before it, and adds no line.
+        changes = [insert("end", 9999), insert("\n", 1), insert("_", 8, 1), insert("a\nb\n", 0)]
+        buffer.version += 1
+        named = lsp.VersionedTextDocumentIdentifier(buffer.version, buffer.uri)
+        editor.client.text_document_did_change(lsp.DidChangeTextDocumentParams(named, changes))
+        [kept] = await buffer.diagnostics()
+        assert kept.range == lsp.Range(lsp.Position(2502, 1), lsp.Position(2502, 5))

@@ -132,5 +132,15 @@ def test_the_language_server_edits_a_selection_and_checks_the_config(world):
         nvim.see("x = 9  # é😀\ny = 2")
         assert "Make it nine" in nvim.prompt
 
+        linted = {"lnum": 0, "col": 11, "end_col": 15, "message": "No emoji", "source": "lint"}
+        nvim.lua("vim.diagnostic.set(vim.api.nvim_create_namespace('lint'), 0, { ... })", linted)
+        nvim.until("next(vim.lsp.get_clients()[1].requests) == nil")
+        world.model.play([edit("a.py", "😀", "!"), DONE])
+        nvim.keys("gra")
+        nvim.pick("a3s: Fix: No emoji")
+        nvim.pick("Allow once")
+        nvim.see("x = 9  # é!")
+        assert "Fix a.py, line 1 (😀).\n- line 1: No emoji (lint)" in nvim.prompt
+
         nvim.ex("split .a3s/config.acl")
         assert "did you mean default_model" in nvim.until("vim.diagnostic.get(0)[1]")["message"]

@@ -18,6 +18,7 @@ class Scope(NamedTuple):
     ask: Sequence[Rule] = ()
     deny: Sequence[Rule] = ()
     only: Sequence[Rule] | None = None  # if given, whatever it does not cover is denied
+    read_only: bool = False  # for a turn: it has the rights of plan mode, whatever the mode
 
 
 class Grants:
@@ -46,9 +47,9 @@ class Grants:
 def standing_scopes(config: Config, flags: Sequence[str], grants: Grants) -> list[Scope]:
     """Those that hold for every session of a workspace."""
     rules = config.settings.permissions
-    listed = (_parse(texts, "config.acl") for texts in (rules.allow, rules.ask, rules.deny))
+    allow, ask, deny = (_parse(each, "config.acl") for each in (rules.allow, rules.ask, rules.deny))
     scopes = [
-        Scope("config.acl", *listed),
+        Scope("config.acl", allow, ask, deny),
         Scope("--allow", _parse(flags, "--allow")),
         Scope(SAVED, grants.rules),
     ]

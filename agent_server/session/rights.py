@@ -32,4 +32,5 @@ class Rights:
 
     def gate(self, mode: str, narrower: Sequence[Scope], sandboxed: bool, mark: str | None) -> Gate:
         scopes = [*self._scopes, *filter(None, [self.of_turn]), *narrower]
+        mode = "plan" if self.of_turn and self.of_turn.read_only else mode
         return Gate(self._places, self.paths, scopes, mode, sandboxed, mark)

@@ -186,9 +186,8 @@ class Editor:
     def messages(self):
         return [each.message for each in self.client.messages]
 
-    @property
-    def shown(self):
-        return Path(to_fs_path(self.client.shown_documents[-1].uri)).read_text()
+    def shown(self, index=-1):
+        return Path(to_fs_path(self.client.shown_documents[index].uri)).read_text()
 
     @property
     def prompt(self):

@@ -105,9 +105,8 @@ def prompt(
 
 def describe(problem: lsp.Diagnostic) -> str:
     origin = " ".join(str(part) for part in (problem.source, problem.code) if part)
-    return f"- line {problem.range.start.line + 1}: {problem.message}" + f" ({origin})" * bool(
-        origin
-    )
+    described = f"- line {problem.range.start.line + 1}: {problem.message}"
+    return f"{described} ({origin})" if origin else described
 
 
 def _excerpt(target: Target) -> str:

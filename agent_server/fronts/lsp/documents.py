@@ -28,6 +28,12 @@ def path_of(uri: str) -> Path | None:
     return Path(os.path.realpath(path)) if path and "\0" not in path else None
 
 
+def _split(text: str) -> list[str]:
+    """Lines with their ends. After a final end comes an empty line, where a cursor can be."""
+    lines = _LINE.findall(text)
+    return lines[:-1] if text and text[-1] not in "\r\n" else lines
+
+
 class Document:
     """One version of a buffer. It never changes."""
 
@@ -41,9 +47,7 @@ class Document:
 
     @cached_property
     def lines(self) -> list[str]:
-        """With their ends. After a final line end comes an empty line, where a cursor can be."""
-        lines = _LINE.findall(self.text)
-        return lines[:-1] if self.text and self.text[-1] not in "\r\n" else lines
+        return _split(self.text)
 
     @cached_property
     def starts(self) -> list[int]:
@@ -53,13 +57,34 @@ class Document:
     def with_text(self, text: str, version: int | None = None) -> "Document":
         return Document(self.uri, text, version, self.encoding)
 
+    def after(self, params: lsp.DidChangeTextDocumentParams) -> "Document":
+        """Splits only the changed lines, since a rename or a formatter sends hundreds at once."""
+        lines = [*self.lines]
+        for change in params.content_changes:
+            if not isinstance(change, lsp.TextDocumentContentChangePartial):
+                lines = _split(change.text)
+                continue
+            ends = (self._locate(lines, each) for each in (change.range.start, change.range.end))
+            (first, start), (last, end) = sorted(ends)
+            above = max(first - 1, 0)  # its CR may be about to get an LF
+            kept = "".join(lines[above:first]) + lines[first][:start]
+            new = _split(kept + change.text + lines[last][end:])
+            lines[above : last + 1] = new if last == len(lines) - 1 else new[:-1]
+        document = self.with_text("".join(lines), params.text_document.version)
+        document.lines = lines
+        return document
+
     def offset(self, position: lsp.Position) -> int:
+        line, column = self._locate(self.lines, position)
+        return self.starts[line] + column
+
+    def _locate(self, lines: list[str], position: lsp.Position) -> tuple[int, int]:
         """A position past the end of its line, or of the text, means that end."""
-        if position.line >= len(self.lines):
-            return len(self.text)
-        units = self.lines[position.line].rstrip("\r\n").encode(self._codec, "replace")
+        if position.line >= len(lines):
+            return len(lines) - 1, len(lines[-1])
+        units = lines[position.line].rstrip("\r\n").encode(self._codec, "replace")
         before = units[: position.character * self._unit].decode(self._codec, "ignore")
-        return self.starts[position.line] + len(before)
+        return position.line, len(before)
 
     def line_at(self, offset: int) -> int:
         return min(bisect_right(self.starts, offset), len(self.lines)) - 1
@@ -123,14 +148,7 @@ class Documents:
         return self._put(Document(item.uri, item.text, item.version, self.encoding))
 
     def change(self, params: lsp.DidChangeTextDocumentParams) -> Document:
-        document = self.get(params.text_document.uri)
-        for change in params.content_changes:
-            text = change.text
-            if isinstance(change, lsp.TextDocumentContentChangePartial):
-                start, end = document.span(change.range)
-                text = document.text[:start] + text + document.text[end:]
-            document = document.with_text(text, params.text_document.version)
-        return self._put(document)
+        return self._put(self.get(params.text_document.uri).after(params))
 
     def close(self, uri: str) -> None:
         self._open.pop(uri, None)

@@ -46,7 +46,7 @@ class Findings:
 
     def follow(self, new: Document) -> None:
         changes = [*self._document.changes_to(new)] if self._marks else []
-        self._marks = [moved for mark in self._marks for moved in _move(mark, changes)]
+        self._marks = [moved for mark in self._marks for moved in self._move(mark, changes)]
         self._document = new
 
     def keep_outside(self, earlier: "Findings", first: int, last: int) -> None:
@@ -69,6 +69,22 @@ class Findings:
             for start, end, finding in self._marks
         ]
 
+    def _move(self, mark: _Mark, changes: list[tuple[int, int, str]]) -> Iterator[_Mark]:
+        shift, old = 0, self._document
+        for start, end, added in changes:
+            if end <= mark.start:
+                shift += len(added) - (end - start)
+            elif start < mark.end:
+                # Changes that lie far apart come as one, with the lines between them unchanged.
+                line = old.line_at(mark.start)
+                first, beyond = old.starts[line] - 1, old.starts[line + 1]  # with both line ends
+                whole = old.text[first:beyond]
+                if first < start or end < beyond or added.count(whole) != 1:
+                    return
+                shift += start + added.index(whole) - first
+                break
+        yield mark._replace(start=mark.start + shift, end=mark.end + shift)
+
 
 def _locate(document: Document, finding: Finding) -> tuple[int, int]:
     quote = finding.quote.strip().partition("\n")[0].rstrip()
@@ -78,13 +94,3 @@ def _locate(document: Document, finding: Finding) -> tuple[int, int]:
             start = document.starts[line] + column
             return start, start + len(quote)
     return document.line_span(named, named)
-
-
-def _move(mark: _Mark, changes: list[tuple[int, int, str]]) -> Iterator[_Mark]:
-    shift = 0
-    for start, end, added in changes:
-        if end <= mark.start:
-            shift += len(added) - (end - start)
-        elif start < mark.end:
-            return
-    yield mark._replace(start=mark.start + shift, end=mark.end + shift)

@@ -1,5 +1,7 @@
 """A session's `Subscriber`: its events become progress, and its questions message requests."""
 
+from pathlib import Path
+
 import anyio.to_thread
 
 from a3s_acp import views
@@ -27,8 +29,11 @@ _PREVIEW_WIDTH = 120
 class Link:
     attended = True
 
-    def __init__(self, client: Client, progress: Progress, session: Session) -> None:
-        self._client, self._progress, self._session = client, progress, session
+    def __init__(
+        self, client: Client, progress: Progress, session: Session, file: Path | None
+    ) -> None:
+        """`file` is where the user asked for the action."""
+        self._client, self._progress, self._session, self._file = client, progress, session, file
 
     def notify(self, event: Event) -> None:
         match as_its_own(event):
@@ -50,14 +55,19 @@ class Link:
         question = f"{call.title} ({approval.reason})"
         if approval.change:
             diff = await anyio.to_thread.run_sync(self._diff, approval.change)
-            question, details = f"{question}\n{_preview(diff)}", (diff, "change.diff")
+            # Neovim adds a colon, which must not look like a part of the code.
+            question, details = f"{question}\n{_preview(diff)}\nAllow it?", (diff, "change.diff")
         else:
             arguments = (
                 f"## {name}\n\n{views.Fence(str(v))}" for name, v in call.arguments.items()
             )
             details = approval.document or "\n\n".join(arguments), "request.md"
+        looked = False
         while (answer := await self._client.choose(question, [*options, _DETAILS])) == _DETAILS:
+            looked = True
             await self.show(*details)
+        if looked and self._file:  # the details took its place on the screen
+            await self._client.show(self._file)
         self._progress.report(call.title)
         return None if answer is None else Decision(options.get(answer))
 

@@ -22,7 +22,6 @@ from agent_server.fronts.lsp.findings import Review
 from agent_server.fronts.lsp.link import Link
 from agent_server.fronts.lsp.progress import Progress
 from agent_server.masking import mask
-from agent_server.policy.rules import parse_rule
 from agent_server.policy.scopes import Scope
 from agent_server.session.admission import start_session
 from agent_server.session.host import Host
@@ -30,7 +29,7 @@ from agent_server.session.session import Session
 from agent_server.session.tool import relative
 from agent_server.session.turn import Outcome, run_turn
 
-_READING = Scope("this action", only=[*map(parse_rule, ("read", "ls", "glob", "grep"))])
+_READING = Scope("this action", read_only=True)
 _USUAL_EDITS = ["Simplify it", "Document it", "Handle its errors", "Add types"]
 _HOW_TO_INSTRUCT = "For an instruction of your own, put a comment `a3s: ...` in the selection."
 _UNFINISHED = {
@@ -105,7 +104,7 @@ class Run:
         return await host.open(await host.fork(saved, folder), folder)
 
     async def _converse(self, session: Session, wishes: list[str]) -> Outcome:
-        link = Link(self._client, self.progress, session)
+        link = Link(self._client, self.progress, session, self._request.target.document.path)
         session.subscribers.append(link)
         session.files.editor = Buffers(self._client, self._services.documents, session.places.root)
         session.asked = self._services.asked
