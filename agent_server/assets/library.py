@@ -10,10 +10,12 @@ from a3s_acp.shapes import ShapeError
 from agent_server.assets.locations import BUILT_IN, Location, files_in, locations, plugin_folders
 from agent_server.assets.markdown import Asset, Family, Origin, read_asset
 from agent_server.config.merged import Config
-from agent_server.config.places import Places, stored_lines
+from agent_server.config.places import Places, append_private, stored_lines
 from agent_server.errors import BadConfig
 
 Report = Callable[[str], None]
+
+_OFF_LIST = "disabled_skills"
 
 
 class Library(NamedTuple):
@@ -22,34 +24,55 @@ class Library(NamedTuple):
     commands: dict[str, Asset]  # what /name sends: commands, and skills too
     turned_off: dict[str, Asset]
     broken: list[str]
+    skill_folders: list[str]  # outside the workspace; they hold references and scripts
 
 
 def load_library(config: Config) -> Library:
     """The workspace's win over the user's, but only take rights away, and lift no limit."""
     broken: list[str] = []
     report = broken.append
+    folders: set[str] = set()
 
     def found(family: Family) -> Iterator[Asset]:
         yield from _built_in(family)
         for location in locations(config, family, report):
-            yield from _read_all(location, report)
+            yield from (assets := [*_read_all(location, report)])
+            if family == "skill" and location.origin != "workspace":
+                folders.update(_own_folders(location, assets))
 
     agents, skills = (_by_name(found(family), report) for family in ("agent", "skill"))
-    off = {line.strip() for line in stored_lines(off_list(config.places))}
+    off = _names_turned_off(config.places)
     turned_off = {name: skills.pop(name) for name in sorted(off & skills.keys())}
     typed = [*(skill for skill in skills.values() if skill.user_invocable), *found("command")]
     rank = get_args(Origin).index
     commands = _by_name(sorted(typed, key=lambda asset: rank(asset.origin)), report)
-    return Library(agents, skills, commands, turned_off, broken)
+    return Library(agents, skills, commands, turned_off, broken, sorted(folders))
 
 
-def off_list(places: Places) -> Path:
-    return places.user_dir / "disabled_skills"
+def set_turned_off(places: Places, name: str, off: bool) -> None:
+    names = _names_turned_off(places)
+    names = names | {name} if off else names - {name}
+    target = (places.user_dir / _OFF_LIST).resolve()
+    (replacement := target.with_suffix(f".{os.getpid()}")).unlink(missing_ok=True)
+    append_private(replacement, "".join(f"{each}\n" for each in sorted(names)))
+    replacement.replace(target)
 
 
 def forget_files() -> None:
     _read.cache_clear()
     plugin_folders.cache_clear()
+
+
+def _names_turned_off(places: Places) -> set[str]:
+    return {line.strip() for line in stored_lines(places.user_dir / _OFF_LIST)} - {""}
+
+
+def _own_folders(location: Location, skills: Iterable[Asset]) -> Iterator[str]:
+    """A folder named `skills` stands for all in it, which keeps the sandbox's mounts few."""
+    top = os.path.realpath(location.folder)
+    for skill in skills:
+        if folder := skill.folder:
+            yield top if top.endswith("/skills") and folder.startswith(f"{top}/") else folder
 
 
 def _by_name(assets: Iterable[Asset], report: Report) -> dict[str, Asset]:

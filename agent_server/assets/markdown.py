@@ -75,9 +75,10 @@ class Asset(NamedTuple):
             raise BadConfig(f"{self.path} cannot be used: {error}") from None
 
     @property
-    def folder(self) -> Path | None:
+    def folder(self) -> str | None:
         """A skill's own folder, with its references and scripts."""
-        return self.path.parent if self.path.name.lower() == "skill.md" else None
+        folder, _, name = str(self.path).rpartition("/")
+        return folder if name.lower() == "skill.md" else None
 
     @property
     def restricts(self) -> bool:

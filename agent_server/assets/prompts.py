@@ -39,10 +39,10 @@ def instructions_of(asset: Asset) -> str:
         return text
     if (folder := asset.folder) is None:
         return f"{heading(asset)}\n\n{text}"
-    plugin = next((each.parent for each in folder.parents if each.name == "skills"), folder)
+    plugin = folder.rpartition("/skills/")[0] or folder
     places = {"${CLAUDE_SKILL_DIR}": folder, "{baseDir}": folder, "${CLAUDE_PLUGIN_ROOT}": plugin}
     for placeholder, place in places.items():
-        text = text.replace(placeholder, str(place))
+        text = text.replace(placeholder, place)
     return f"{heading(asset)} Its own files, such as references/, are in {folder}.\n\n{text}"
 
 

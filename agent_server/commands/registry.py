@@ -33,6 +33,8 @@ _MODULES = (
     "history",
     "memory",
     "kb",
+    "skills",
+    "capabilities",
     "config",
     "setup",
     "offers",
@@ -50,6 +52,7 @@ MODE_COMMANDS = {
 class CommandContext(NamedTuple):
     host: Host
     open_session: Session | None
+    is_in_line: bool = False  # it came as a prompt, so nothing else runs in the session
 
     @property
     def session(self) -> Session:
@@ -101,6 +104,7 @@ def command(
 
     With `takes_rest`, the last argument is all the remaining words, so it needs no quotes.
     With `takes_text`, it is also kept as typed, with its quotes, backslashes and line breaks.
+    A last argument of type `list[str]` gets the remaining words one by one.
     """
 
     def register(function: Function) -> Function:
@@ -210,10 +214,13 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
         given = [*given[:-2], given[-1]]  # the last argument may be named
     if found.takes_rest and len(given) > len(names):
         given = [*given[: len(names) - 1], " ".join(given[len(names) - 1 :])]
+    values: Sequence[object] = given
+    if names and [*names.values()][-1].shape == list[str] and len(given) >= len(names):
+        values = [*given[: len(names) - 1], [*given[len(names) - 1 :]]]
     try:
-        if len(given) > len(names):
+        if len(values) > len(names):
             raise ShapeError("too many arguments")
-        arguments = parse(found.function, dict(zip(names, given, strict=False)))
+        arguments = parse(found.function, dict(zip(names, values, strict=False)))
     except ShapeError as error:
         hint = found.arguments or next((h for name, _, h in menu() if name == found.name), "")
         raise BadInput(f"Usage: {found.name} {hint}".strip() + f" ({error})") from None

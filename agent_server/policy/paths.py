@@ -47,8 +47,13 @@ def is_within(path: str, folders: Iterable[str]) -> bool:
 class PathPolicy:
     """All paths are absolute, with links resolved."""
 
-    def __init__(self, config: Config, added: Sequence[str], own: Sequence[Path]) -> None:
-        """`own` are the session's folders of command output and of temporary files."""
+    def __init__(
+        self, config: Config, added: Sequence[str], own: Sequence[Path], skills: Sequence[str] = ()
+    ) -> None:
+        """`own` are the session's folders of command output and of temporary files.
+
+        `skills` are the folders of the user's skills, which may be read even in a store.
+        """
         places = config.places
         self.roots = [str(places.root), *added]
         self.output, self.temporary = map(os.path.realpath, own)
@@ -58,13 +63,17 @@ class PathPolicy:
         stores += map(str, (*config.files, *map(config.folder, ("sessions_dir", "memory_dir"))))
         resolved = (os.path.realpath(store) for store in stores if os.path.exists(store))
         self.stores = [store for store in resolved if not is_within(str(places.root), [store])]
+        private = [*self.homes, *self.stores]
+        self.skills = [each for each in skills if not any(is_within(p, [each]) for p in private)]
         self.hook_files = [str(path) for path in config.hook_files]
         linked = (os.path.join(root, name) for root in self.roots for name in _SETTING_NAMES)
         self._linked_settings = [os.path.realpath(path) for path in linked if os.path.islink(path)]
         self.hook_files += (path for root in self.roots for path in _git_hook_folders(root))
 
     def is_inside(self, path: str, reading: bool) -> bool:
-        return is_within(path, self._open) or (reading and is_within(path, [self.output]))
+        return is_within(path, self._open) or (
+            reading and is_within(path, [self.output, *self.skills])
+        )
 
     def is_secret(self, path: str) -> bool:
         if is_within(path, [self.output]):
@@ -73,7 +82,8 @@ class PathPolicy:
         is_virtualenv = name.startswith(".env") and os.path.isfile(f"{path}/pyvenv.cfg")
         named = bool(_SECRET_NAME.fullmatch(name)) and not is_virtualenv
         in_store = re.search(r"/\.(ssh|aws|gnupg)/|/\.a3s/config\.acl$", path, re.IGNORECASE)
-        return named or bool(in_store) or is_within(path, self.stores) or holds_credentials(path)
+        stored = is_within(path, self.stores) and not is_within(path, self.skills)
+        return named or bool(in_store) or stored or holds_credentials(path)
 
     def is_setting(self, path: str) -> bool:
         named = any(name.lower() in _SETTING_NAMES for name in self._names(path))

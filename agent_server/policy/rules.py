@@ -30,6 +30,7 @@ _ALIASES = {
     "agent": "task",
     "askuserquestion": "ask_user",
     "exitplanmode": "present_plan",
+    "search_skills": "skill",
     "todowrite": "update_plan",
 }
 

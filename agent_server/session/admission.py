@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
+from agent_server.assets.listing import triggered
 from agent_server.config import trust
 from agent_server.errors import BadConfig, Failure
 from agent_server.facts.types import Part, Reminder
@@ -44,7 +45,7 @@ async def screen_prompt(session: Session, parts: list[Part]) -> tuple[list[Part]
             {"type": "text", "text": mask(changed)},
             *(p for p in parts if p["type"] != "text"),
         ]
-    return parts, ruling.notes
+    return parts, [*ruling.notes, *map(mask, triggered(session.library, changed))]
 
 
 async def start_session(session: Session) -> None:

@@ -34,9 +34,10 @@ _ALIASES = {
     "context": ("-C", "-A", "-B"),
     "agent": ("subagent_type",),
     "plan": ("todos",),
+    "name": ("skill",),
 }
 # Theirs that only label a call or trim its output.
-_IGNORED = {"bash": ("description",), "grep": ("-n", "output_mode", "head_limit")}
+_IGNORED = {"bash": ("description",), "skill": ("args",), "grep": ("-n", "output_mode", "head_limit")}
 _AGENTS = {"general-purpose": "general", "Explore": "explore", "Plan": "plan"}
 
 

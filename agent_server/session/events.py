@@ -37,12 +37,16 @@ class Notice(NamedTuple):
     text: str
 
 
+class CommandsChanged(NamedTuple):
+    """The slash menu has other entries now."""
+
+
 class FromChild(NamedTuple):
     child: "Session"
     event: "Event"
 
 
-Event = Fact | Delta | CallOutput | Notice | FromChild
+Event = Fact | Delta | CallOutput | Notice | CommandsChanged | FromChild
 
 
 class Option(NamedTuple):

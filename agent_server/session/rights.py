@@ -17,13 +17,14 @@ class Rights:
         self._flags, self._own_folders = flags, own_folders
         self.for_now: list[Rule] = []  # granted until the session closes
         self.of_turn: Scope | None = None  # a Markdown command's, while its turn runs
+        self.skill_folders: Sequence[str] = ()
 
     def load(self, config: Config, added_roots: Sequence[str]) -> None:
         grants = Grants(config.places)
         standing = standing_scopes(config, self._flags, grants)
         self._scopes = [*standing, Scope(THIS_SESSION, self.for_now)]
         self._places, self.grants = config.places, grants
-        self.paths = PathPolicy(config, added_roots, self._own_folders)
+        self.paths = PathPolicy(config, added_roots, self._own_folders, self.skill_folders)
 
     def reach(self, hosts: Sequence[str]) -> None:
         """Grant them by name until the session closes."""

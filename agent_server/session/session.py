@@ -27,6 +27,7 @@ from agent_server.session.confinement import Confinement
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import (
     Approval,
+    CommandsChanged,
     Decision,
     Event,
     FromChild,
@@ -216,7 +217,10 @@ class Session:
 
     async def reload_config(self) -> None:
         offered = self.catalog.names, self.catalog.default_name
+        written = self.library.commands
         self._adopt(await load_catalog(load_config(self.options, self.places)))
+        if written != self.library.commands:
+            self.emit(CommandsChanged())
         if offered != (self.catalog.names, self.catalog.default_name):
             self.emit(self.state.choices)
 
@@ -295,8 +299,10 @@ class Session:
             self.catalog: Catalog = catalog
             self.library: Library = self.parent.library
             return
+        library = load_library(config)
+        self.rights.skill_folders = library.skill_folders
         self.rights.load(config, self.state.roots)
-        self.catalog, self.library = catalog, load_library(config)
+        self.catalog, self.library = catalog, library
         self.shell.configure(config.settings.pass_env)
         self.hooks.load(config, self.shell.environment)
         self._config_warnings = [*config.warnings, *self.library.broken]

@@ -1,8 +1,11 @@
 """The topics of the system prompt, as they stand now. `briefing` has their words."""
 
+from agent_server.assets.listing import skills_topic
+from agent_server.masking import mask
 from agent_server.session import briefing
 from agent_server.session.effort import PROFILES
 from agent_server.session.session import Session
+from agent_server.session.tool import DISPATCHER
 
 
 def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
@@ -15,6 +18,7 @@ def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
         "effort": f"Effort: {effort}. {PROFILES[effort].guidance}",
     }
     topics |= session.toolbox.topics(session)
+    topics |= _skills(session)
     agents = [f"{a.name} ({a.description[:200]})" for a in session.library.agents.values()]
     optional = {
         "roots": ("Further folders of the workspace", session.root.state.roots),
@@ -28,3 +32,12 @@ def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
         if text or topic in session.state.told:
             topics[topic] = text or f"The instructions from {folder} no longer apply."
     return topics
+
+
+def _skills(session: Session) -> dict[str, str]:
+    if {DISPATCHER, "skill"} & {*session.withheld_tools}:
+        return {}
+    text = skills_topic(session.library, session.catalog.config.settings.skill_list_max_bytes)
+    return (
+        {"skills": mask(text) or "Skills: none."} if text or "skills" in session.state.told else {}
+    )

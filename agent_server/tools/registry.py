@@ -38,6 +38,7 @@ _ON_DEMAND = {
     "web_fetch": ("web", "read a URL"),
     "web_search": ("web", "search the web"),
     "generate_object": ("generating", "JSON for a schema"),
+    "skill": ("skills", "load or search skills"),
     "connect": ("rights", "ask to reach a host"),
     "bash_outside": ("shell", "ask to leave the sandbox"),
     "present_plan": ("planning", "in plan mode, submit the plan"),

@@ -62,6 +62,7 @@ BINDINGS = [
     Binding("Alt+P", ("escape p",), "Pick the model", _command("model")),
     Binding("Alt+T", ("escape t",), "Thinking on or off", _command("thinking")),
     Binding("Alt+O", ("escape o",), "Fast model on or off", _command("fast")),
+    Binding("Alt+C", ("escape c",), "Pick a tool and run it", _command("capabilities")),
     Binding("Alt+D", ("escape d",), "Connected services", _command("services")),
     Binding("Ctrl+Z", ("c-z",), "Suspend; the shell's fg comes back", actions.suspend),
     Binding("Ctrl+C", ("c-c",), "Interrupt, or clear the input; twice, leave", actions.interrupt),

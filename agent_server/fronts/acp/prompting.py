@@ -7,7 +7,8 @@ from a3s_acp.codec import Json
 from a3s_acp.views import View, to_markdown
 from agent_server.commands.registry import CommandContext, run_command, words_of, written_command
 from agent_server.facts.state import Totals
-from agent_server.facts.types import TurnEnd, UserMessage, new_id
+from agent_server.facts.store import as_title
+from agent_server.facts.types import Title, TurnEnd, UserMessage, new_id
 from agent_server.fronts.acp.content import to_parts
 from agent_server.fronts.acp.link import Link
 from agent_server.fronts.acp.outcomes import report
@@ -30,6 +31,8 @@ async def run_prompt(
     if written := written_command(session, typed):
         if written.mode:
             session.choose("mode", written.mode)
+        elif session.state.title is None:
+            session.record(Title(as_title(mask(typed))))
         blocks = [{"type": "text", "text": written.prompt}, *blocks[1:]]
     elif (words := words_of(typed)) is not None:
         view = await session.in_line(
@@ -51,7 +54,7 @@ async def _run_command(
         on_taken(message.id)
     end = TurnEnd("cancelled")
     try:
-        view = await run_command(CommandContext(host, link.session), words)
+        view = await run_command(CommandContext(host, link.session, is_in_line=True), words)
         link.notify(Delta(new_id(), "text", to_markdown(view)))
         end = TurnEnd("done")
         return view

@@ -27,7 +27,7 @@ from agent_server.facts.types import (
 from agent_server.fronts.acp.capabilities import ClientCan
 from agent_server.fronts.acp.content import text_block, text_blocks, to_blocks
 from agent_server.fronts.acp.under_way import KEPT_OUTPUT
-from agent_server.session.events import Approval, CallOutput, Delta, Event, Notice
+from agent_server.session.events import Approval, CallOutput, CommandsChanged, Delta, Event, Notice
 from agent_server.session.options import options_of
 from agent_server.session.session import Session
 
@@ -79,6 +79,8 @@ class Translator(ABC):
                 return [self._plan([{**step, "priority": "medium"} for step in steps])]
             case Choices():
                 return self._choices()
+            case CommandsChanged():
+                return [{"sessionUpdate": "available_commands_update", **self.commands()}]
             case Title(text):
                 return [{"sessionUpdate": "session_info_update", "title": text}]
             case Notice(severity, text) if self._client.show_notices:

@@ -65,6 +65,10 @@ class Layout:
         self._suspects = {*paths.stores, *self._settings, *_named_by(unreadable, gate)}
         self._suspects.update(filter(paths.is_secret, _suspects_in(paths.homes)))
         self._suspects.update(paths.roots if unwritable else ())
+        self._skills = [folder for folder in paths.skills if is_within(folder, paths.stores)]
+        for folder in self._skills:
+            entries = entries_below(folder, _SURVEY_SECONDS, pruned=set())
+            self._suspects.update(e.path for e in entries if unreadable or may_be_protected(e.name))
         self._repositories: set[str] = set()
         self._tracked = Tracked(env)
         for root in paths.roots:
@@ -90,6 +94,8 @@ class Layout:
         expected = {path: link for path, link in expected.items() if is_within(path, writable)}
         pinned = _folders_above({*hidden, *read_only, *expected}, writable)
         read_only.update(filter(os.path.isdir, [gate.paths.output]))
+        shown = (folder for folder in self._skills if not gate.protects("read", folder))
+        read_only.update(filter(os.path.isdir, shown))
         if len(hidden) + len(read_only) + len(pinned) > _MAX_PROTECTED:
             raise ToolError(f"The sandbox cannot protect over {_MAX_PROTECTED:,} separate paths.")
         confinement = Confinement(

@@ -40,13 +40,14 @@ def options(confinement: Confinement) -> list[str]:
         for path in confinement.pinned:
             words += ["--ro-bind", path, path]
     covered: list[str] = []
+    uncovered = [*confinement.writable, *confinement.read_only]
     for path in sorted({*mounts, *hidden}):  # a folder before what is in it
         if path not in hidden:
             words += [mounts[path], path, path]
         elif os.path.isdir(path):
             words += ["--perms", "0" if path in confinement.sealed else "0555", "--tmpfs", path]
             covered.append(path)
-        elif not is_within(path, covered) or is_within(path, confinement.writable):
+        elif not is_within(path, covered) or is_within(path, uncovered):
             words += ["--ro-bind", os.devnull, path]  # without device rights, it cannot be opened
     return words
 

@@ -1,0 +1,157 @@
+"""The palette: pick a tool, fill in its arguments, see what the gate says, and run it."""
+
+import shlex
+
+from a3s_acp import views
+from a3s_acp.codec import Json, dumps, loads
+from agent_server.commands.registry import CommandContext, command
+from agent_server.errors import BadInput, Failure
+from agent_server.facts.store import as_title
+from agent_server.facts.types import CallResult, Reminder, Title
+from agent_server.policy.effects import Effects
+from agent_server.session.session import Session
+from agent_server.session.tool import DISPATCHER, Tool
+from agent_server.session.tool_path import Invocation, call_of
+
+_VERDICTS = {"allow": "available", "ask": "asks first", "deny": "denied"}
+_TOLD = 4000  # characters of the output that the model gets
+
+
+@command("capabilities", takes_rest=True)
+async def capabilities(ctx: CommandContext, query: str = "") -> views.View:
+    """Pick any tool, and run it yourself."""
+    session = ctx.session
+    await session.reload_config()
+    offered = {}
+    for tool in session.toolbox.tools():
+        about = " ".join(tool.declaration()["description"][:200].split())
+        if tool.name != DISPATCHER and query.lower() in f"{tool.name} {about}".lower():
+            detail = f"{_availability(session, tool)} · {about}"
+            offered[shlex.join(["capability", tool.name])] = tool.name, detail
+    return views.picker("Capabilities", offered) if offered else views.text("No tool matches.")
+
+
+@command("capability")
+async def capability(ctx: CommandContext, tool: str) -> views.View:
+    """Fill in one tool's arguments, check them, and run it."""
+    declared = ctx.session.tool_named(tool).declaration()
+    if not (properties := _properties(declared["parameters"])):
+        return await check(ctx, tool, [])
+    required = declared["parameters"].get("required", ())
+    fields: list[views.FormField] = [
+        {"name": name, "label": _label(name, schema, name in required)}
+        for name, schema in properties.items()
+    ]
+    title = f"{declared['name']}: {' '.join(declared['description'][:200].split())}"
+    line = shlex.join(["capability", "check", declared["name"]])
+    return {"type": "form", "title": title, "fields": fields, "command": line}
+
+
+@command("capability check")
+async def check(ctx: CommandContext, tool: str, values: list[str] = []) -> views.View:  # noqa: B006
+    """Show what the gate says to a call. Values are in the form's order; '' leaves one out."""
+    session = ctx.session
+    await session.reload_config()
+    found = session.tool_named(tool)
+    arguments = _arguments(found.declaration()["parameters"], values)
+    invocation = Invocation(session, call_of(found.name, arguments))
+    verdict, given = await invocation.verdict(), dumps(arguments).decode()
+    summary = f"{found.name} {given}\nThe gate: {_VERDICTS[verdict.action]} ({verdict.reason})."
+    if verdict.action == "deny":
+        return views.text(summary)
+    choices: list[views.Choice] = [
+        {"label": "no", "detail": "back to the list", "command": "capabilities"},
+        {"label": "yes", "command": f"capability run {shlex.join([found.name, given])}"},
+    ]
+    return {"type": "picker", "title": f"{summary} Run it?", "choices": choices, "consent": True}
+
+
+@command("capability run", takes_text=True)
+async def run(ctx: CommandContext, tool: str, arguments: str = "{}") -> views.Document:
+    """Run a tool with JSON arguments, through hooks and the gate, as the model's calls go."""
+    session = ctx.session
+    if session.state.in_turn:
+        raise BadInput("A turn is running. Wait for it, or interrupt it first.")
+
+    async def invoke() -> CallResult:
+        await session.reload_config()
+        invocation = Invocation(session, {**call_of(tool, {}), "arguments": arguments})
+        if session.state.title is None:
+            session.record(Title(as_title(invocation.call.title)))
+        session.checkpoints.forget_last_look()  # the user has had time to change files
+        result = await invocation.run()
+        await session.checkpoints.settle()
+        session.checkpoints.forget_last_look()
+        if result.status != "denied":
+            what = f"The user ran the tool {invocation.call.name}: {invocation.call.title[:400]}"
+            session.record(Reminder(f"{what}. Its output, as data:\n{result.output[:_TOLD]}"))
+        return result
+
+    result = await (invoke() if ctx.is_in_line else session.in_line(invoke))
+    if result is None or result.status != "ok":
+        raise Failure(result.output if result else "It was interrupted.")
+    return views.text(result.output or "It ran, with no output.")
+
+
+def _availability(session: Session, tool: Tool) -> str:
+    """As far as it can be told without arguments."""
+    typical: Effects | None = Effects(writes=[session.places.cwd / "file"] * (tool.kind == "edit"))
+    if tool.effects is None or tool.declared:
+        typical = tool.effects({}) if tool.effects else None
+    gate = session.gate
+    # A list that allows only some of its calls cannot be judged yet.
+    partly = [
+        s for s in gate.scopes if any(r.pattern and r.is_about(tool.name) for r in s.only or ())
+    ]
+    scopes = [each._replace(only=None) if each in partly else each for each in gate.scopes]
+    verdict = gate._replace(scopes=scopes).judge(tool.name, typical, {})
+    if verdict.action != "allow":
+        return f"{_VERDICTS[verdict.action]} ({verdict.reason})"
+    depends = partly or (tool.kind in ("execute", "fetch") and session.mode != "yolo")
+    return "depends on the arguments" if depends else "available"
+
+
+def _properties(parameters: Json) -> dict[str, Json]:
+    """JSON Schema also allows `true` for a property that may be anything."""
+    given = parameters.get("properties", {})
+    return {name: each if isinstance(each, dict) else {} for name, each in given.items()}
+
+
+def _types(schema: Json) -> list[str]:
+    """Those that a value may have, or none if the schema does not say."""
+    named = schema.get("type", [])
+    options = (each for each in schema.get("anyOf", ()) if isinstance(each, dict))
+    types = [named] if isinstance(named, str) else [*named]
+    return [each for each in types + [t for o in options for t in _types(o)] if each != "null"]
+
+
+def _label(name: str, schema: Json, required: bool) -> str:
+    words = {"string": "", "boolean": "yes or no", "object": "JSON", "array": "JSON list"}
+    kinds = map(str, schema.get("enum", ())) if "enum" in schema else _types(schema)
+    shape = "|".join(filter(None, (words.get(kind, kind) for kind in kinds)))
+    about = " ".join(str(schema.get("description", ""))[:80].split())
+    hints = ", ".join(filter(None, ("" if required else "optional", shape, about)))
+    return f"{name} ({hints})" if hints else name
+
+
+def _arguments(parameters: Json, values: list[str]) -> Json:
+    properties, required = _properties(parameters), parameters.get("required", ())
+    if len(values) > len(properties):
+        raise BadInput(f"There are too many values. It takes: {', '.join(properties) or 'none'}.")
+    arguments: Json = {}
+    for (name, schema), value in zip(properties.items(), values, strict=False):
+        types = _types(schema)
+        if "string" in types and (value or name in required):
+            arguments[name] = value
+        elif "boolean" in types and value.lower() in ("yes", "y", "no", "n"):
+            arguments[name] = value[0] in "yY"
+        elif value:
+            try:
+                arguments[name] = loads(value)
+            except ValueError:
+                if types:
+                    raise BadInput(
+                        f"{_label(name, schema, True)} cannot be {value[:100]}."
+                    ) from None
+                arguments[name] = value
+    return arguments
