@@ -6,6 +6,7 @@ from a3s_acp.codec import Json
 from agent_server.errors import BadConfig
 
 MAX_HEADER = 16 << 10
+_MAX_NESTING = 1000
 _OPENING = re.compile(r"\s*---[^\S\n]*\n")
 _CLOSING = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
 _PLAIN_LINE = re.compile(r"([\w-]+):[^\S\n]+(\S.*)")
@@ -54,6 +55,8 @@ def _plain(entry: str) -> tuple[str, str] | None:
 
 
 def _yaml(source: str) -> Json:
+    if max(map(source.count, ("[", "{", "- ", "? "))) > _MAX_NESTING:  # libyaml would recurse
+        raise BadConfig(f"its front matter has over {_MAX_NESTING:,} nested or listed items")
     import yaml
 
     try:

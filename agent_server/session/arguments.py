@@ -37,7 +37,11 @@ _ALIASES = {
     "name": ("skill",),
 }
 # Theirs that only label a call or trim its output.
-_IGNORED = {"bash": ("description",), "skill": ("args",), "grep": ("-n", "output_mode", "head_limit")}
+_IGNORED = {
+    "bash": ("description",),
+    "skill": ("args",),
+    "grep": ("-n", "output_mode", "head_limit"),
+}
 _AGENTS = {"general-purpose": "general", "Explore": "explore", "Plan": "plan"}
 
 
