@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 from support.world import World
+
+# For whatever inherits this process's environment: the machine's claude and codex stay unfound.
+os.environ["A3S_ACCOUNT_PATH"] = os.devnull
 
 
 @pytest.fixture

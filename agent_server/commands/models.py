@@ -11,6 +11,7 @@ from agent_server.models.conversation import headers_for
 from agent_server.models.discovery import describe, load_catalog
 from agent_server.models.failures import host_of
 from agent_server.models.listing import offered
+from agent_server.session.accounts.installed import account_models
 
 
 @command("models", "model list")
@@ -36,7 +37,8 @@ async def model(ctx: CommandContext, name: str | None = None) -> views.View:
     await ctx.session.reload_config()
     if name is not None:
         ctx.session.choose("model", name)
-        return views.text(f"Model: {name}")
+        account = ctx.session.model().account
+        return views.text(f"Model: {name}" + (f"\n{account.terms}" if account else ""))
     current, listed, _ = await _on_offer(ctx)
     choices: list[views.Choice] = [
         {
@@ -56,7 +58,10 @@ async def show(ctx: CommandContext, name: str | None = None) -> views.Table:
     """Show what is known about a model, by default the one in use."""
     catalog = await load_catalog(ctx.config())
     shown = catalog.resolve(name or _current(ctx, catalog))
-    if not shown.launch:
+    in_use = ctx.open_session and ctx.open_session.conversation
+    if in_use and in_use.model.name == shown.name:
+        shown = in_use.model
+    elif not shown.launch:
         shown = await describe(shown, headers_for(shown, ""))
     context, output = shown.limit
     prices = shown.prices._asdict() if shown.prices else {}
@@ -72,6 +77,9 @@ async def show(ctx: CommandContext, name: str | None = None) -> views.Table:
         "reasoning": {True: "yes", False: "no", None: "not stated"}[shown.reasoning],
         "fallback": catalog.config.settings.fallback_model or "none",
     }
+    if shown.account:
+        facts["terms"] = shown.account.terms
+        facts["context"] = f"{context:,}" if context else "known once the CLI runs"
     return views.table(["What", "Value"], [[*pair] for pair in facts.items()])
 
 
@@ -96,6 +104,8 @@ def _current(ctx: CommandContext, catalog: Catalog) -> str | None:
 async def _on_offer(ctx: CommandContext) -> tuple[str | None, dict[str, ModelConfig], list[str]]:
     catalog = await load_catalog(ctx.config())
     listed, silent = await offered(catalog)
+    for name, about in account_models(catalog, ctx.workspace).items():
+        listed.setdefault(name, ModelConfig(name=about))
     if current := _current(ctx, catalog):
         listed.setdefault(current, ModelConfig())
     if not listed:

@@ -12,10 +12,12 @@ from agent_server.config.places import append_private
 from agent_server.config.schema import ModelConfig, ProviderConfig
 from agent_server.errors import BadInput
 from agent_server.masking import remember
+from agent_server.models.accounts import ACCOUNTS
 from agent_server.models.catalog import Catalog
 from agent_server.models.conversation import headers_for
 from agent_server.models.discovery import list_models, load_catalog
 from agent_server.models.providers import KNOWN
+from agent_server.session.accounts.installed import account_models
 
 _LOCAL = {
     "file": "a GGUF file on this machine; no key",
@@ -32,6 +34,10 @@ async def setup(
     """Set up a model, step by step."""
     offered = {name: known.model for name, known in KNOWN.items()}
     offered |= {"custom": "any OpenAI-compatible server", **_LOCAL}
+    accounts = account_models(Catalog(ctx.config(), {}), ctx.workspace)
+    offered |= accounts
+    if provider in accounts:
+        return _set_up_account(ctx, provider, agreed=first == "yes")
     if provider not in offered:
         choices = {f"config setup {name}": (name, detail) for name, detail in offered.items()}
         return views.picker("Where is your model?", choices)
@@ -88,6 +94,16 @@ async def _offer_models(ctx: CommandContext, provider: str) -> views.View:
     ordered = sorted(listed, key=lambda name: name != usual)
     choices = {shlex.join(["config", "use", m]): (m, "suggested" * (m == usual)) for m in ordered}
     return views.picker("Which model?", choices)
+
+
+def _set_up_account(ctx: CommandContext, name: str, agreed: bool) -> views.View:
+    if not agreed:
+        choices = {"config setup": ("no", ""), f"config setup {name} yes": ("yes", "use it")}
+        terms = ACCOUNTS[name.partition("/")[0]].terms
+        return {**views.picker(f"{terms} Use {name}?", choices), "consent": True}
+    target = merged.own_file(ctx.host.options, ctx.places)
+    append_private(target, f"\ndefault_model = {quote(name)}\n")
+    return views.text(f"Saved {name} in {target}")
 
 
 async def _set_up_local(ctx: CommandContext, source: str, where: str, agreed: bool) -> views.View:

@@ -60,6 +60,8 @@ async def _provider_state(catalog: Catalog, name: str) -> list[str]:
         model = catalog.resolve(f"{name}/{next(iter(catalog.providers[name].models), 'any')}")
     except BadConfig as error:
         return ["", str(error)]
+    if model.account:
+        return [host_of(model), "started when it is needed"]
     if model.launch:
         return [model.launch[1], "started when it is needed"]
     began = time.monotonic()

@@ -112,6 +112,8 @@ def _choices(parent: Session, role: Role) -> Choices:
         return choices
     try:
         model = parent.catalog.resolve(role.model)
+        if model.account and model.account != parent.model().account:
+            raise BadConfig("Only you can pick an account.")
         if model.prices is None and parent.options.max_cost is not None:
             raise BadConfig("--max-cost needs its cost in config.acl.")
     except BadConfig as error:

@@ -2,14 +2,17 @@
 
 import os
 import re
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from agent_server import masking
 from agent_server.config.merged import Config
 from agent_server.config.schema import Api, Limit, ModelConfig, Prices, ProviderConfig
 from agent_server.errors import BadConfig, NoModel
+from agent_server.facts.types import Call
 from agent_server.models import providers
+from agent_server.models.accounts import ACCOUNTS, Account
 from agent_server.models.providers import KNOWN, KnownProvider
 
 DEFAULT_WINDOW = 128_000
@@ -48,6 +51,9 @@ class Model(NamedTuple):
     reasoning: bool | None  # None if the config does not say
     stall_seconds: float
     launch: tuple[str, ...]  # for llama-server, if we are to run that
+    account: Account | None = None
+    # For an account's model, once a session has it ready: stands in for the HTTP request.
+    carrier: Callable[..., Awaitable[tuple[list[Call], Any]]] | None = None
     # Learned from the endpoint:
     adaptive_thinking: bool = False
     efforts: tuple[str, ...] = ("low", "medium", "high", "xhigh", "max")
@@ -75,6 +81,13 @@ class Catalog(NamedTuple):
         provider, _, model_id = name.partition("/")
         return self.providers.get(provider, ProviderConfig()).models.get(model_id, ModelConfig())
 
+    def account_of(self, name: str) -> Account | None:
+        """For a provider or a model. A block with an endpoint takes the name for itself."""
+        provider = name.partition("/")[0]
+        block = self.providers.get(provider, ProviderConfig())
+        has_endpoint = block.base_url or any(each.base_url for each in block.models.values())
+        return None if has_endpoint else ACCOUNTS.get(provider)
+
     def takes_any_model(self, provider: str) -> bool:
         return bool(self.found_in) or not self.providers[provider].models
 
@@ -86,8 +99,10 @@ class Catalog(NamedTuple):
 
     def resolve(self, name: str | None = None) -> Model:
         """The named model, or the default one."""
-        self.require_provider()
         name = name or self.default_name
+        if name and (account := self.account_of(name)):
+            return self._account_model(name, account)
+        self.require_provider()
         if name is None:
             raise BadConfig(
                 'No model is named. Set default_model = "provider/model" in config.acl.'
@@ -101,6 +116,32 @@ class Catalog(NamedTuple):
         declared = ", ".join(self.names[:20]) or "none"
         raise BadConfig(
             f"The model {name} is not declared. Declared, as provider/model: {declared}."
+        )
+
+    def _account_model(self, name: str, account: Account) -> Model:
+        provider, _, model_id = name.partition("/")
+        if not re.fullmatch(r"\w[\w.:\[\]-]{0,99}", model_id):
+            raise BadConfig(f"Name a model, such as {provider}/{account.models[0]}.")
+        own = self.declared(name)
+        return Model(
+            name=name,
+            id=model_id,
+            api=account.api,
+            vendor=provider,
+            base_url="",
+            api_key=None,
+            headers={},
+            session_id_header=None,
+            ca_file=None,
+            max_tokens_field="",
+            limit=own.limit,
+            prices=own.cost,
+            tools=True,
+            images=own.attachment is not False,
+            reasoning=True,
+            stall_seconds=self.config.settings.llm_api_timeout_ms / 1000,
+            launch=(),
+            account=account,
         )
 
     def _launch(self, provider: ProviderConfig, own: ModelConfig) -> tuple[str, ...]:

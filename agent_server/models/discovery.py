@@ -24,7 +24,7 @@ _described: dict[tuple[str, str], Json] = {}
 async def load_catalog(config: Config) -> Catalog:
     """With neither config nor key, looks for a local Ollama or llama.cpp server."""
     catalog = offline_catalog(config)
-    if catalog.providers:
+    if catalog.providers or catalog.account_of(catalog.default_name or ""):
         return catalog
     for name, base_url in local_servers().items():
         entries = await list_models(base_url, {}) or []
@@ -40,7 +40,7 @@ async def load_catalog(config: Config) -> Catalog:
 async def describe(model: Model, headers: dict[str, str]) -> Model:
     """Fill in from the endpoint what the config leaves open. Asks until it has answered once."""
     open_thinking = model.api == "anthropic" and model.reasoning is not False
-    if model.limit.context and not open_thinking:
+    if model.account or (model.limit.context and not open_thinking):
         return model
     if (key := (model.base_url, model.id)) not in _described:
         if (answer := await _ask(model, headers)) is None:

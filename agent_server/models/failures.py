@@ -61,6 +61,8 @@ class ProviderError(Failure):
 
 
 def host_of(model: Model) -> str:
+    if model.account:
+        return f"the {model.account.program} CLI"
     return urlsplit(model.base_url).netloc.rpartition("@")[2]
 
 

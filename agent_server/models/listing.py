@@ -24,7 +24,7 @@ async def offered(catalog: Catalog) -> tuple[dict[str, ModelConfig], list[str]]:
             silent.append(provider)
             return
         settled = not takes_any and all(each.limit.context for each in models.values())
-        if model.launch or (settled and model.vendor != "openrouter"):
+        if model.launch or model.account or (settled and model.vendor != "openrouter"):
             return
         entries = await list_models(model.base_url, headers_for(model, ""), model.ca_file) or []
         if takes_any and not entries:

@@ -10,16 +10,10 @@ from agent_server.facts.context import Input
 from agent_server.facts.log import Blobs
 from agent_server.models.catalog import Model
 from agent_server.models.conversation import dialect_of, headers_for
-from agent_server.models.dialect import Thinking
+from agent_server.models.dialect import Thinking, Unheard
 from agent_server.models.stream import stream_reply
 
 _SECONDS = 120
-
-
-class _Unheard:
-    def on_text(self, delta: str) -> None: ...
-    def on_thought(self, delta: str) -> None: ...
-    def on_call(self, tool: str) -> None: ...
 
 
 async def probe(model: Model) -> None:
@@ -31,7 +25,7 @@ async def probe(model: Model) -> None:
     history = body.get(dialect.history_field, []) + dialect.encode_input(Input([], ["Say OK."]))
     request = dumps({"model": model.id, "stream": True, **body, dialect.history_field: history})
     with anyio.move_on_after(_SECONDS):
-        reader = dialect.reader(model, _Unheard())
+        reader = dialect.reader(model, Unheard())
         await stream_reply(model, headers_for(model, "probe"), request, reader)
         return
     raise Failure(f"{model.name} did not answer within {_SECONDS} s.")

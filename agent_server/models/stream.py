@@ -29,6 +29,8 @@ async def stream_reply(
     model: Model, headers: dict[str, str], body: bytes, reader: Reader
 ) -> tuple[list[Call], Any]:
     """Feed `reader` a whole reply and return its result, or raise ProviderError."""
+    if model.carrier:
+        return await model.carrier(model, body, reader)
     host = failures.host_of(model)
     try:
         try:

@@ -175,7 +175,7 @@ class Host:
             raise
         if log.damaged_lines:
             session.warn(f"{log.damaged_lines} damaged line(s) in {log.path} were skipped.")
-        if catalog.found_in:
+        if catalog.found_in and not session.model().account:
             session.warn(
                 f"Using {session.model().name}, found through {catalog.found_in}. "
                 "To keep it, for editors too, run `a3s code config save`."

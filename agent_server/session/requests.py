@@ -57,6 +57,10 @@ class Requester:
                 session.gate.paths.roots,
                 lambda text: session.emit(Notice("info", text)),
             )
+        if configured.account:
+            from agent_server.session.accounts.relay import relayed
+
+            configured = await relayed(configured, configured.account, session)
         known, model = _adapted.get(configured.name, (None, configured))
         if known != configured:
             model = await describe(configured, headers_for(configured, session.id))

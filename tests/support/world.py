@@ -34,7 +34,7 @@ needs_sandbox = pytest.mark.skipif(not _has_sandbox(), reason="needs a working b
 
 
 class World:
-    """Nothing of the machine gets in: no variable, no home, no local model server."""
+    """Nothing of the machine gets in: no variable, no home, no model server, no vendor's CLI."""
 
     def __init__(self, root, cold=False):
         self.cold = cold
@@ -52,6 +52,7 @@ class World:
             "TMPDIR": str(tmp),
             "LANG": "C.UTF-8",
             "OLLAMA_HOST": f"127.0.0.1:{self.dead_port}",
+            "A3S_ACCOUNT_PATH": str(self.root / "clis"),
             "LLAMA_ARG_PORT": str(self.dead_port),
         }
         self.config = self.home / ".a3s" / "config.acl"
