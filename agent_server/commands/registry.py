@@ -35,6 +35,7 @@ _MODULES = (
     "kb",
     "skills",
     "capabilities",
+    "browser",
     "config",
     "setup",
     "offers",

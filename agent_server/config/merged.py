@@ -116,15 +116,21 @@ def _remember_keys(values: Json) -> None:
     """Layer by layer, since a key that a later layer replaces is still a secret."""
     for engine in values.get("search", {}).get("engine", {}).values():
         masking.remember(engine.get("api_key", ""))
+        _remember_password(engine.get("url", ""))
+    _remember_password(values.get("browser", {}).get("proxy", ""))
     for provider in values.get("providers", {}).values():
         for block in _blocks(provider):
             masking.remember(block.get("api_key", ""))
             for name, value in block.get("headers", {}).items():
                 if masking.SECRET_NAME.search(name):
                     masking.remember(value)
-            for password in re.findall(r"://[^/:@]*:([^/@]+)@", block.get("base_url", "")):
-                masking.remember(password)
-                masking.remember(unquote(password))
+            _remember_password(block.get("base_url", ""))
+
+
+def _remember_password(url: str) -> None:
+    for password in re.findall(r"://[^/:@]*:([^/@]+)@", url):
+        masking.remember(password)
+        masking.remember(unquote(password))
 
 
 def _tightening(values: Json, own_values: Json) -> tuple[Json, list[str]]:

@@ -113,6 +113,12 @@ class WebConfig(NamedTuple):
     ca_file: Annotated[str | None, "Further certificate authorities, as PEM"] = None
 
 
+class BrowserConfig(NamedTuple):
+    executable: Annotated[str | None, "Chromium, or its like; by default from PATH"] = None
+    headless: Annotated[bool | None, "By default it has a window if someone can see it"] = None
+    proxy: Annotated[str | None, "An HTTP proxy, in place of the environment's"] = None
+
+
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
@@ -148,6 +154,7 @@ class Settings(NamedTuple):
     memory: Annotated[MemoryConfig, "How memories are recalled and extracted"] = MemoryConfig()
     search: Annotated[SearchConfig, "How the web is searched"] = SearchConfig()
     web: Annotated[WebConfig, "How pages are fetched"] = WebConfig()
+    browser: Annotated[BrowserConfig, "How the browser is started"] = BrowserConfig()
 
 
 ALIASES = {

@@ -37,6 +37,7 @@ _ON_DEMAND = {
     "scratchpad": ("remembering", "your notes"),
     "web_fetch": ("web", "read a URL"),
     "web_search": ("web", "search the web"),
+    "browser": ("browsing", "drive Chromium"),
     "generate_object": ("generating", "JSON for a schema"),
     "skill": ("skills", "load or search skills"),
     "connect": ("rights", "ask to reach a host"),

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import suppress
 from typing import NamedTuple
 
 import anyio
@@ -48,6 +49,13 @@ def host_of(url: httpx.URL) -> str:
     return host_name(*endpoint(url))
 
 
+def host_at(url: str) -> str | None:
+    """None for a blank page, an error page and the like."""
+    with suppress(ToolError):
+        return host_of(parse_url("/".join(url.split("/", 3)[:3])))
+    return None
+
+
 async def locate(host: str, port: int) -> Destination:
     """Of a name with both kinds of address, only the public ones are used."""
     if host.rstrip(".").endswith(".localhost"):  # as browsers do, whatever the resolver says
@@ -66,9 +74,6 @@ async def locate(host: str, port: int) -> Destination:
 
 async def private_behind_proxy(host: str, port: int) -> str | None:
     """A proxy looks the name up itself, so this is only what the name means here."""
-    with anyio.move_on_after(_LOOKUP_SECONDS):
-        try:
-            return (await locate(host, port)).private
-        except ToolError:
-            pass
+    with anyio.move_on_after(_LOOKUP_SECONDS), suppress(ToolError):
+        return (await locate(host, port)).private
     return None

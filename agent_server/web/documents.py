@@ -67,7 +67,7 @@ async def readable(response: Response, format: Format) -> str:
     return mask(text.replace("\r\n", "\n"))  # now, so that no part ends in half of a key
 
 
-def part(text: str, offset: int, size: int) -> str:
+def part(text: str, offset: int, size: int, how: str = "call again") -> str:
     """Ends at a line's end if one is near, and says how to go on."""
     if offset and offset >= len(text):
         raise ToolError(f"The offset is past the end: there are {len(text):,} characters.")
@@ -75,7 +75,7 @@ def part(text: str, offset: int, size: int) -> str:
         return text[offset:]
     end = text.rfind("\n", end - size // 10, end) + 1 or end
     where = f"Characters {offset} to {end} of {len(text)}"
-    return f"{text[offset:end]}\n[{where}. For more, call again with offset {end}.]"
+    return f"{text[offset:end]}\n[{where}. For more, {how} with offset {end}.]"
 
 
 async def _convert(page: str, url: str, format: Format) -> str:

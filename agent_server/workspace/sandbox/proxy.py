@@ -20,14 +20,18 @@ _CLOSE = "Connection: close"
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Route = tuple[SplitResult | None, list[str]]  # a proxy, or the addresses if they are known
 Admit = Callable[[str], Awaitable[str | None]]  # a host's name, to the reason for refusing it
 
 
-class _Refusal(Exception):
+class Refusal(Exception):
     """An HTTP status, and the reason."""
 
 
 class Proxy:
+    name = "a3s sandbox"
+    one_request = False  # of plain HTTP on a connection, also where there is no upstream proxy
+
     def __init__(self, admit: Admit) -> None:
         self._admit = admit
         self._servers: dict[int, asyncio.Server] = {}
@@ -57,6 +61,12 @@ class Proxy:
         for task in self._connections:
             task.cancel()
 
+    async def route(self, scheme: str, host: str, port: int) -> Route:
+        return upstream_for(scheme, host, port), []
+
+    def on_refusal(self, status: str, reason: str) -> None:
+        """For clients that do not show the answer to a CONNECT."""
+
     async def _handle(self, client: Stream, relay_to: str | None, port: int) -> None:
         broken = (OSError, ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError)
         with contextlib.closing(client[1]), contextlib.suppress(*broken):
@@ -65,10 +75,11 @@ class Proxy:
                     await self._proxy(client)
                 elif await self._admit(host_name(relay_to, port)) is None:
                     await _splice(client, await asyncio.open_connection(relay_to, port))
-            except _Refusal as refusal:
+            except Refusal as refusal:
                 status, reason = refusal.args
+                self.on_refusal(status, reason)
                 head = f"HTTP/1.1 {status}\r\n{_CLOSE}\r\n\r\n"
-                client[1].write(f"{head}a3s sandbox: {reason}\n".encode())
+                client[1].write(f"{head}{self.name}: {reason}\n".encode())
 
     async def _proxy(self, client: Stream) -> None:
         head = await _read_head(client[0])
@@ -78,13 +89,13 @@ class Proxy:
         url = urlsplit("//" * tunnel + (request[2] if request else ""))
         host, port = (url.hostname or "").rstrip("."), url.port or (443 if tunnel else 80)
         if not request or not re.fullmatch(r"[a-z0-9_.:-]{1,253}", host) or "" in headers:
-            raise _Refusal("400 Bad Request", "this is not a request for a proxy")
+            raise Refusal("400 Bad Request", "this is not a request for a proxy")
         if reason := await self._admit(host_name(host, port)):
-            raise _Refusal("403 Forbidden", reason)
-        upstream = _upstream("https" if tunnel else "http", host, port)
+            raise Refusal("403 Forbidden", reason)
+        upstream, addresses = await self.route("https" if tunnel else "http", host, port)
         # A second request on this connection could name any host to the user's own proxy.
-        most_sent = _body_size(headers) if upstream and not tunnel else None
-        remote = await _connect(upstream, host, port)
+        most_sent = _body_size(headers) if (upstream or self.one_request) and not tunnel else None
+        remote = await _connect(upstream, host, port, addresses)
         with contextlib.closing(remote[1]):
             if upstream or not tunnel:
                 remote[1].write(_forwarded_head(request, url, headers, upstream))
@@ -118,30 +129,32 @@ def _forwarded_head(
     return "\r\n".join(lines).encode("latin-1")
 
 
-def _upstream(scheme: str, host: str, port: int) -> SplitResult | None:
+def upstream_for(scheme: str, host: str, port: int) -> SplitResult | None:
     """The user's own proxy, if this host is reached through one."""
     proxies = {} if is_local(host) or proxy_bypass(f"{host}:{port}") else getproxies()
     address = proxies.get(scheme) or proxies.get("all")
     return urlsplit(address if "://" in address else f"http://{address}") if address else None
 
 
-async def _connect(upstream: SplitResult | None, host: str, port: int) -> Stream:
+async def _connect(
+    upstream: SplitResult | None, host: str, port: int, addresses: list[str]
+) -> Stream:
     if upstream and upstream.scheme not in ("http", "https"):
-        raise _Refusal("502 Bad Gateway", f"only an HTTP proxy can be used, not {upstream.scheme}")
+        raise Refusal("502 Bad Gateway", f"only an HTTP proxy can be used, not {upstream.scheme}")
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
             if upstream:
                 secure = upstream.scheme == "https"
                 proxy_port = upstream.port or (443 if secure else 80)
                 return await asyncio.open_connection(upstream.hostname, proxy_port, ssl=secure)
-            *others, last = await _addresses(host, port)
+            *others, last = addresses or await _addresses(host, port)
             for address in others:
                 with contextlib.suppress(OSError):
                     return await asyncio.wait_for(asyncio.open_connection(address, port), 5)
             return await asyncio.open_connection(last, port)
     except OSError as error:
         why = str(error) or "timed out"
-        raise _Refusal("502 Bad Gateway", f"cannot reach {host}: {why}") from None
+        raise Refusal("502 Bad Gateway", f"cannot reach {host}: {why}") from None
 
 
 async def _addresses(host: str, port: int) -> list[str]:
@@ -150,13 +163,13 @@ async def _addresses(host: str, port: int) -> list[str]:
     addresses = [str(entry[4][0]) for entry in found]
     for address in [] if is_local(host) or host in addresses else addresses:
         if is_local(address) or ipaddress.ip_address(address.removeprefix("::ffff:")).is_link_local:
-            raise _Refusal("403 Forbidden", f"{host} leads to the local address {address}")
+            raise Refusal("403 Forbidden", f"{host} leads to the local address {address}")
     return addresses
 
 
 def _body_size(headers: list[str]) -> int:
     if any(line.lower().startswith("transfer-encoding") for line in headers):
-        raise _Refusal("411 Length Required", "send a Content-Length, or use https")
+        raise Refusal("411 Length Required", "send a Content-Length, or use https")
     sizes = (re.fullmatch(r"content-length:\s*(\d+)\s*", line, re.IGNORECASE) for line in headers)
     return min((int(size[1]) for size in sizes if size), default=0)
 
