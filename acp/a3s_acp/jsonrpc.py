@@ -14,7 +14,7 @@ import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from a3s_acp.codec import Json, dumps, loads
-from a3s_acp.pipes import MAX_LINE, LinePipe, Oversized
+from a3s_acp.pipes import MAX_LINE, Lines, Oversized
 from a3s_acp.shapes import ShapeError, parse
 
 # A handler's `params` annotation says what it accepts. A plain function runs in the order
@@ -74,9 +74,11 @@ def internal_error(error: Exception) -> RpcError:
 
 
 class Peer:
+    cancel_method = _CANCEL  # the notification that takes back one of our requests
+
     def __init__(
         self,
-        pipe: LinePipe,
+        pipe: Lines,
         handlers: Mapping[str, Handler],
         explain: Callable[[Exception], RpcError] = internal_error,
     ) -> None:
@@ -112,7 +114,7 @@ class Peer:
         try:
             response = await answer
         except anyio.get_cancelled_exc_class():
-            self.notify(_CANCEL, {"requestId": request_id})
+            self.notify(self.cancel_method, {"requestId": request_id})
             raise
         finally:
             del self._awaited[request_id]

@@ -4,7 +4,7 @@ import asyncio
 import os
 import stat
 from collections.abc import AsyncIterator, Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import anyio
 import anyio.lowlevel
@@ -18,6 +18,14 @@ class Oversized(NamedTuple):
     """A line past `MAX_LINE`, of which only the start was kept."""
 
     start: bytes
+
+
+class Lines(Protocol):
+    """Whatever carries a peer's messages."""
+
+    def lines(self) -> AsyncIterator[bytes | Oversized]: ...
+    def send(self, line: bytes) -> None: ...
+    async def drain(self) -> None: ...
 
 
 def _is_pipe(fd: int) -> bool:

@@ -121,6 +121,7 @@ async def check(ctx: CommandContext) -> views.Document:
     for name, provider in catalog.providers.items():
         source = f" (from {catalog.found_in})" if catalog.found_in else ""
         lines.append(f"provider {name}{source}: {', '.join(provider.models) or 'any model'}")
+    lines += [f"MCP server {name}: from {s.origin}" for name, s in config.mcp_servers.items()]
     lines.append(f"mode: {rules.mode}")
     lines += [f"not used by this version: {', '.join(config.unused)}"] * bool(config.unused)
     return views.text("\n".join(lines + [f"warning: {each}" for each in dict.fromkeys(warnings)]))
@@ -144,6 +145,6 @@ async def dirs(ctx: CommandContext) -> views.Table:
 async def trust_workspace(ctx: CommandContext) -> views.Document:
     """Trust this workspace's config, until its content changes."""
     if (claim := ctx.config().claim) is None:
-        raise BadInput("This workspace has no .a3s/config.acl, so there is nothing to trust.")
+        raise BadInput("This workspace has no settings of its own, so there is nothing to trust.")
     trust.grant(claim, ctx.places)
     return views.text(f"Trusted {claim.names}")

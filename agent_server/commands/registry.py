@@ -28,6 +28,8 @@ _MODULES = (
     "status",
     "top",
     "tools",
+    "mcp",
+    "mcp_login",
     "permissions",
     "undo",
     "history",

@@ -9,7 +9,14 @@ from typing import Any, get_args, get_origin
 from a3s_acp.codec import Json
 from a3s_acp.shapes import ShapeError, fields, parse, unwrap
 from agent_server.config import acl
-from agent_server.config.schema import ALIASES, UNUSED, HookConfig, Permissions, Settings
+from agent_server.config.schema import (
+    ALIASES,
+    UNUSED,
+    HookConfig,
+    McpServerConfig,
+    Permissions,
+    Settings,
+)
 from agent_server.errors import BadConfig
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -45,6 +52,8 @@ class Layer:
             try:
                 if name == "hooks" and record is Settings:
                     values.setdefault(name, []).append(self._hook(item))
+                elif name == "transport" and isinstance(item.value, acl.Body):
+                    self._record(record, _flat_transport(item.value), values)
                 elif name in fields(record):
                     self._field(unwrap(fields(record)[name].shape)[0], record, name, item, values)
                 elif name not in UNUSED.get(record, ()):
@@ -85,6 +94,8 @@ class Layer:
                 return
             if get_origin(shape) is list and not isinstance(value, list):
                 value = [value]
+            if record is McpServerConfig:
+                value = with_text_items(value)
             value = parse(fields(record)[name].shape, value)
             # A second list of rules adds to the first, so that no deny is lost.
             adds = record is Permissions and isinstance(value, list)
@@ -123,6 +134,22 @@ def canonical(written: str) -> str:
     """A setting's own name; `block.name` if an alias stands for one of an inner block."""
     name = _WORD_START.sub("_", written).lower()
     return ALIASES.get(name, name)
+
+
+def with_text_items(value: object) -> object:
+    """People write `args = ["--port", 80]` and `env = { DEBUG = true }`."""
+
+    def text(item: object) -> object:
+        return str(item).lower().removesuffix(".0") if isinstance(item, int | float) else item
+
+    if isinstance(value, dict):
+        return {key: text(item) for key, item in value.items()}
+    return [*map(text, value)] if isinstance(value, list) else value
+
+
+def _flat_transport(body: acl.Body) -> acl.Body:
+    """An MCP server's `transport { type = "stdio" command = "x" }`, as its own settings."""
+    return acl.Body([i._replace(name="transport") if i.name == "type" else i for i in body.items])
 
 
 def _suggestion(name: str, record: type) -> str:

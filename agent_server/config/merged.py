@@ -10,7 +10,7 @@ from a3s_acp.codec import Json
 from a3s_acp.launch import Options
 from a3s_acp.shapes import parse
 from agent_server import masking
-from agent_server.config import acode, trust
+from agent_server.config import acode, mcp, trust
 from agent_server.config.acode import AcodeFile
 from agent_server.config.layer import Layer
 from agent_server.config.places import CONFIG, Places
@@ -36,6 +36,7 @@ class Config(NamedTuple):
     hook_files: list[Path]
     claim: trust.Claim | None  # the workspace's settings
     untrusted: trust.Claim | None  # the same, if they ask for more than they get
+    mcp_servers: dict[str, mcp.ServerSpec]
 
     def folder(self, setting: str) -> Path:
         chosen = os.environ.get(f"A3S_{setting.upper()}") or getattr(self.settings, setting)
@@ -65,8 +66,12 @@ def load_config(options: Options, places: Places) -> Config:
     acode_files = [*map(acode.read, users_acode)]
     layer = Layer(path) if not explicit and (path := places.nearest(CONFIG)) else None
     theirs = acode.read(path) if not explicit and (path := places.nearest(acode.FILE)) else None
-    claim = _claim(layer, theirs, values, places)
+    own_servers = mcp.users_lists(layers, None if explicit else places)
+    their_servers = [] if explicit else mcp.workspace_lists(layer, places)
+    claim = _claim(layer, theirs, their_servers, values, places)
     trusted = trust.is_trusted(claim, places, options.trust)
+    server_lists = own_servers + their_servers * trusted
+    servers = {spec.name: spec for each in server_lists for spec in each.servers}
     if layer:
         layers.append(layer)
         if not trusted:
@@ -81,6 +86,7 @@ def load_config(options: Options, places: Places) -> Config:
         values["default_model"] = model
     untrusted = claim if claim and claim.wants and not trusted else None
     warnings = [warning for each in layers for warning in each.warnings]
+    warnings += [warning for each in server_lists for warning in each.warnings]
     return Config(
         parse(Settings, values),
         places,
@@ -88,23 +94,34 @@ def load_config(options: Options, places: Places) -> Config:
         warnings + [str(untrusted)] * bool(untrusted),
         sorted({name for each in layers for name in each.unused}),
         acode_files,
-        _hook_files(values, places),
+        _hook_files(values, places) + mcp.scripts_of(servers.values(), places),
         claim,
         untrusted,
+        servers,
     )
 
 
 def _claim(
-    layer: Layer | None, theirs: AcodeFile | None, own_values: Json, places: Places
+    layer: Layer | None,
+    theirs: AcodeFile | None,
+    servers: list[mcp.ServerList],
+    own_values: Json,
+    places: Places,
 ) -> trust.Claim | None:
-    if not (files := [found.path for found in (layer, theirs) if found]):
+    files = [found.path for found in (layer, theirs) if found] + [each.path for each in servers]
+    if not files:
         return None
     sources = [layer.source if layer else "", repr(theirs and theirs[1:])]
     commands = [hook["command"] for hook in layer.values.get("hooks", [])] if layer else []
     scripts = {command: trust.scripts_digest(command, places.root) for command in commands}
-    digest = trust.digest_of([*sources, *scripts.values()])
+    digest = trust.digest_of(
+        [*sources, *scripts.values(), *(each.digest(places) for each in servers)]
+    )
     wants = _tightening(layer.values, own_values)[1] if layer else []
-    return trust.Claim(files, digest, wants + (theirs.needs_trust if theirs else []), scripts)
+    wants = [want for want in wants if want != "mcp_servers"]
+    wants += theirs.needs_trust if theirs else []
+    wants += [f"the MCP server {name}" for each in servers for name in each.names]
+    return trust.Claim([*dict.fromkeys(files)], digest, wants, scripts)
 
 
 def _hook_files(values: Json, places: Places) -> list[Path]:

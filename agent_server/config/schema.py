@@ -119,6 +119,33 @@ class BrowserConfig(NamedTuple):
     proxy: Annotated[str | None, "An HTTP proxy, in place of the environment's"] = None
 
 
+class McpOAuth(NamedTuple):
+    client_id: Annotated[str | None, "Without it, a3s registers itself"] = None
+    client_secret: Annotated[str | None, 'Best given as `env("NAME")`'] = None
+    scopes: Annotated[list[str], "By default those that the server names"] = []
+    redirect_uri: Annotated[str | None, "Such as http://127.0.0.1:8976/callback"] = None
+    auth_url: Annotated[str | None, "With token_url, in place of discovery"] = None
+    token_url: Annotated[str | None, "With auth_url, in place of discovery"] = None
+    access_token: Annotated[str | None, "A token that you already have"] = None
+
+
+class McpServerConfig(NamedTuple):
+    transport: Annotated[
+        Literal["stdio", "streamable-http", "streamable_http", "http", "sse"] | None,
+        "By default from `command` or `url`",
+    ] = None
+    command: Annotated[str | None, "The program to start"] = None
+    args: Annotated[list[str], "Its arguments"] = []
+    env: Annotated[dict[str, str], "Added to its environment"] = {}
+    cwd: Annotated[str | None, "The folder that it starts in"] = None
+    url: Annotated[str | None, "The endpoint of a server that is not started here"] = None
+    headers: Annotated[dict[str, str], "Sent with every request"] = {}
+    oauth: Annotated[McpOAuth, "How to sign in, where discovery is not enough"] = McpOAuth()
+    enabled: Annotated[bool, "If false, it is not started"] = True
+    startup_timeout_secs: Annotated[float, AtLeast(0), "To start and list its tools"] = 30
+    tool_timeout_secs: Annotated[float, AtLeast(0), "For a call; progress renews it"] = 60
+
+
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
@@ -129,6 +156,7 @@ class Settings(NamedTuple):
     ] = {}
     permissions: Annotated[Permissions, "The mode, and rules for tool calls"] = Permissions()
     hooks: Annotated[list[HookConfig], "A command to run at an event"] = []
+    mcp_servers: Annotated[dict[str, McpServerConfig], "An MCP server, labelled with a name"] = {}
     pass_env: Annotated[list[str], "Variables with keys that commands may still see"] = []
     max_tool_rounds: Annotated[Count | None, "In one turn; by default the effort's"] = None
     max_parallel_tasks: Annotated[Count, "Child agents that run at a time"] = 8
@@ -163,6 +191,7 @@ ALIASES = {
     "global_instructions_dir": "user_instructions_dir",
     "skills": "skill_dirs",
     "ddg": "duckduckgo",
+    "mcp_server": "mcp_servers",
     "context_tokens": "limit.context",
     "max_tokens": "limit.output",
 }
@@ -174,8 +203,6 @@ UNUSED: dict[type, set[str]] = {
         "auto_parallel",
         "auto_parallel_enabled",
         "document_parser",
-        "mcp_server",
-        "mcp_servers",
         "os",
         "queue",
         "storage_backend",

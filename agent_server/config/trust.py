@@ -29,7 +29,7 @@ class Claim(NamedTuple):
 
     @property
     def folder(self) -> Path:
-        return self.files[0].parent.parent
+        return project_folder(self.files[0])
 
     @property
     def names(self) -> str:
@@ -46,16 +46,22 @@ class Claim(NamedTuple):
         )
 
 
+def project_folder(settings: Path) -> Path:
+    """The folder that holds `.a3s`, `.acode` or `.mcp.json`."""
+    return settings.parent if settings.name.startswith(".") else settings.parent.parent
+
+
 def digest_of(sources: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(sources).encode()).hexdigest()
 
 
 def scripts_digest(command: str, folder: Path) -> str:
-    digests = []
-    for script in programs_named(command, folder):
-        with open(script, "rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digest_of(digests)
+    return digest_of(map(file_digest, programs_named(command, folder)))
+
+
+def file_digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def programs_named(command: str, folder: Path) -> list[Path]:

@@ -1,7 +1,6 @@
 """Files that several processes share. These functions block, so they run in worker threads."""
 
 import contextlib
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from anyio.from_thread import check_cancelled
 from a3s_acp.codec import dumps
 from agent_server.config.places import append_private
 from agent_server.errors import Failure
-from agent_server.workspace.disk import swap_in
+from agent_server.workspace.disk import swap_in, try_lock
 
 _PATIENCE = 120  # seconds
 
@@ -27,7 +26,7 @@ def locked(path: Path) -> Iterator[None]:
     try:
         append_private(lock, "")
         with open(lock) as file:
-            while not _try_lock(file.fileno()):
+            while not try_lock(file.fileno()):
                 if time.monotonic() > deadline:
                     raise Failure(f"Another a3s process is busy with {path}. Try again later.")
                 check_cancelled()
@@ -57,11 +56,3 @@ def files_in(folder: Path, suffix: str) -> Listing:
                 continue  # deleted meanwhile
     finally:
         os.close(fd)
-
-
-def _try_lock(fd: int) -> bool:
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -64,7 +64,12 @@ def tls_context(ca_file: str | None) -> ssl.SSLContext:
 
 @asynccontextmanager
 async def exchange(
-    address: str, headers: Mapping[str, str], body: bytes | None, ca_file: str | None, stall: float
+    address: str,
+    headers: Mapping[str, str],
+    body: bytes | None,
+    ca_file: str | None,
+    stall: float,
+    method: str | None = None,
 ) -> AsyncIterator[httpx.Response]:
     """Redirects are not followed, so a key goes only to the address it was given for."""
     try:
@@ -74,7 +79,7 @@ async def exchange(
         cause = f"Cannot set up the connection{f' with {ca_file}' if ca_file else ''}: {error}"
         raise ProviderError("fatal", cause, fix) from None
     request = httpx.Request(
-        "GET" if body is None else "POST",
+        method or ("GET" if body is None else "POST"),
         url,
         headers={**_HEADERS, **headers},
         content=body,

@@ -16,7 +16,7 @@ Test = Callable[[Rule], bool]
 
 _RULE_TOOLS = {"read": ("read",), "write": ("edit", "write", "patch")}
 # A list of the only allowed tools need not name these: they change nothing themselves.
-_AUXILIARY = ("tool", "connect", "permission", "skill")
+_AUXILIARY = ("tool", "connect", "permission", "skill", "mcp_search")
 _REMEDY = "To read such content without this effect, use task with a closed output_schema."
 
 

@@ -47,7 +47,11 @@ class Rule(NamedTuple):
     def is_about(self, *tools: str) -> bool:
         """By name, by a wildcard for any of the tool's names, or as its MCP server."""
         if "*" not in self.tool:
-            return any(f"{tool.lower()}__".startswith(f"{self.tool}__") for tool in tools)
+            whole = self.tool.count("__") > 1  # an MCP tool's own name may hold more of them
+            names = [tool.lower() for tool in tools]
+            return self.tool in names or (
+                not whole and any(name.startswith(f"{self.tool}__") for name in names)
+            )
         names = [*tools, *(other for other, ours in _ALIASES.items() if ours in tools)]
         return any(fnmatchcase(name.lower(), self.tool) for name in names)
 
@@ -134,7 +138,9 @@ def parse_rule(text: str) -> Rule:
 def tool_name(name: str) -> str:
     """Our name for a tool. ACode writes `builtin.read_file`, and `server.tool` for MCP's."""
     name = name.lower().removeprefix("builtin.")
-    return "mcp__" + name.replace(".", "__", 1) if "." in name else _ALIASES.get(name, name)
+    if "." in name and not name.startswith("mcp__"):
+        name = "mcp__" + name.replace(".", "__", 1)
+    return _ALIASES.get(name, name.replace(".", "_"))
 
 
 def literal(text: str) -> str:

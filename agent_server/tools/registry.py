@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from agent_server.facts.types import Declaration
 from agent_server.session.session import Session
 from agent_server.session.tool import DISPATCHER, Tool
+
+if TYPE_CHECKING:
+    from agent_server.tools.mcp_source import McpSource
+
+_MCP = "mcp"
 
 # name: module. These are declared in every request.
 _EVERYDAY = {
@@ -92,6 +97,9 @@ class Registry:
         return {topic: text for each in sources for topic, text in each.topics(session).items()}
 
     def configure(self, session: Session) -> None:
+        had_servers = _MCP in session.state.told  # the model must hear that they are gone
+        if session.catalog.config.mcp_servers or had_servers:
+            mcp_of(session)
         for source in self.sources.values():
             source.configure()
 
@@ -102,3 +110,16 @@ class Registry:
     async def close(self) -> None:
         for source in self.sources.values():
             await source.close()
+
+
+def mcp_in_use(session: Session) -> bool:
+    return _MCP in cast(Registry, session.toolbox).sources
+
+
+def mcp_of(session: Session) -> "McpSource":
+    from agent_server.tools.mcp_source import McpSource
+
+    sources = cast(Registry, session.toolbox).sources
+    if _MCP not in sources:
+        sources[_MCP] = McpSource(session.root)
+    return cast(McpSource, sources[_MCP])

@@ -1,6 +1,7 @@
 """Reading and replacing regular files, with errors that a model can act on."""
 
 import contextlib
+import fcntl
 import os
 import stat
 from pathlib import Path
@@ -93,3 +94,11 @@ def swap_in(path: Path, data: bytes, mode: int | None = None) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def try_lock(fd: int) -> bool:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

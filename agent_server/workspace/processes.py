@@ -67,6 +67,7 @@ class Process:
     """A program in a session of its own. `on_output` gets its stdout, and b"" at the end.
 
     Its stderr goes there too, unless `errors` names another descriptor. `given` is its stdin.
+    If `output` names a descriptor for its stdout, `on_output` gets its stderr alone.
     """
 
     def __init__(
@@ -77,6 +78,7 @@ class Process:
         on_output: Callable[[bytes], None],
         errors: int | None = None,
         given: int = subprocess.DEVNULL,
+        output: int | None = None,
     ) -> None:
         self._on_output = on_output
         self._loop = asyncio.get_running_loop()
@@ -87,7 +89,7 @@ class Process:
                 cwd=cwd,
                 env=env,
                 stdin=given,
-                stdout=child_end,
+                stdout=output or child_end,
                 stderr=errors or child_end,
                 start_new_session=True,
             )

@@ -34,6 +34,16 @@ _NON_INTERACTIVE = {
 _DROPPED = (b"CDPATH", b"GPG_TTY", b"OLDPWD", b"PWD")
 
 
+def without_keys(pass_env: Sequence[str]) -> dict[bytes, bytes]:
+    """Provider keys stay out of children's environments, except for those named."""
+    return {
+        name: value
+        for name, value in os.environb.items()
+        if name not in _DROPPED
+        and (os.fsdecode(name) in pass_env or not holds_secret(os.fsdecode(value)))
+    }
+
+
 class Job:
     def __init__(self, number: int, command: str, spill_folder: Path) -> None:
         self.number, self.command = number, command
@@ -78,14 +88,7 @@ class Shell:
         self._remove_spills()
 
     def configure(self, pass_env: Sequence[str]) -> None:
-        """Provider keys stay out of children's environments, except for those named."""
-        inherited = {
-            name: value
-            for name, value in os.environb.items()
-            if name not in _DROPPED
-            and (os.fsdecode(name) in pass_env or not holds_secret(os.fsdecode(value)))
-        }
-        self.environment = inherited | _NON_INTERACTIVE
+        self.environment = without_keys(pass_env) | _NON_INTERACTIVE
 
     def start(
         self, command: str, prefix: Sequence[str] = (), env: Mapping[bytes, bytes] | None = None

@@ -31,6 +31,7 @@ PRELOADED = """
     agent_server.tools.shell agent_server.tools.editing agent_server.tools.reading
     agent_server.tools.searching agent_server.workspace.sandbox.sandbox
     agent_server.workspace.undo.watcher agent_server.models.stream agent_server.models.chat
+    agent_server.tools.mcp_source agent_server.remote.mcp.http
     agent_server.fronts.lsp.server prompt_toolkit rich.console rich.syntax rich.table markdown_it
 """.split()  # noqa: SIM905
 _ENVIRONMENT = {"LANG": "C.UTF-8"}

@@ -19,6 +19,7 @@ from agent_server.fronts.acp.extensions import Extensions
 from agent_server.fronts.acp.link import Link
 from agent_server.fronts.acp.links import Links
 from agent_server.session.host import NEWEST
+from agent_server.tools.registry import mcp_in_use, mcp_of
 
 _PAGE = 100
 
@@ -118,8 +119,8 @@ def _set_up(link: Link, params: m.NewSessionParams) -> Link:
     added = [root for root in state.roots if root not in state.client_roots]
     named = [os.path.realpath(folder) for folder in params.get("additionalDirectories", [])]
     link.session.set_roots([*added, *named], [root for root in named if root not in added])
-    if names := [str(server.get("name")) for server in params.get("mcpServers", [])]:
-        link.session.warn(f"This version cannot use MCP servers: {', '.join(names)}.")
+    if params.get("mcpServers") or mcp_in_use(link.session):
+        mcp_of(link.session).set_clients_servers(params.get("mcpServers", []))
     return link
 
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from a3s_acp import messages as m
 from a3s_acp.codec import Json
 from a3s_acp.views import View, to_markdown
+from agent_server.commands import mcp_prompts
 from agent_server.commands.registry import CommandContext, run_command, words_of, written_command
 from agent_server.facts.state import Totals
 from agent_server.facts.store import as_title
-from agent_server.facts.types import Title, TurnEnd, UserMessage, new_id
+from agent_server.facts.types import Part, Title, TurnEnd, UserMessage, new_id
 from agent_server.fronts.acp.content import to_parts
 from agent_server.fronts.acp.link import Link
 from agent_server.fronts.acp.outcomes import report
@@ -28,6 +29,11 @@ async def run_prompt(
 ) -> m.SendResult:
     session = link.session
     typed = blocks[0]["text"].strip() if blocks and blocks[0]["type"] == "text" else ""
+    fetched: list[Part] | None = None
+    if typed.startswith(mcp_prompts.PREFIX):
+        fetched = await session.in_line(lambda: mcp_prompts.prompt_parts(session, typed))
+        if fetched is None:
+            return report(session.id, Outcome("cancelled", "", TurnNotes(), Totals()))
     if written := written_command(session, typed):
         if written.mode:
             session.choose("mode", written.mode)
@@ -42,6 +48,7 @@ async def run_prompt(
         outcome = Outcome("done" if view else "cancelled", text, TurnNotes(), Totals())
         return report(session.id, outcome)
     parts, scope = to_parts(blocks, session.log.blobs), written.scope if written else None
+    parts = [*fetched, *parts[1:]] if fetched else parts
     return report(session.id, await run_turn(session, parts, schema, scope=scope, receipt=receipt))
 
 

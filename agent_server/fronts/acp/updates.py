@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from a3s_acp.codec import Json
 from a3s_acp.views import Fence, inert
+from agent_server.commands.mcp_prompts import prompt_commands
 from agent_server.commands.registry import (
     MODE_COMMANDS,
     menu,
@@ -62,6 +63,8 @@ class Translator(ABC):
             case CallOutput(call_id, text) if call_id in self._output:
                 self._output[call_id] = (self._output[call_id] + text)[-KEPT_OUTPUT:]
                 return [self._live_output(call_id, text)]
+            case CallOutput(call_id, text) if call_id in self.open_calls:
+                return [call_update(call_id, content=[fenced_content(text)])]
             case CallResult():
                 self.open_calls.discard(event.id)
                 return self._finished(event, self._output.pop(event.id, None))
@@ -116,6 +119,7 @@ class Translator(ABC):
             (name, each.description[:200], each.argument_hint, {"prompt": True})
             for name, each in written_commands(self._session.library).items()
         ]
+        listed += [(*entry, {"prompt": True}) for entry in prompt_commands(self._session)]
         available = [
             self._command({"name": name, "description": description}, hint)
             | ({"_meta": {"a3s": sending}} if sending else {})

@@ -22,6 +22,7 @@ _AGENT = {
     "agentCapabilities": {
         "loadSession": True,
         "promptCapabilities": {"image": True, "embeddedContext": True},
+        "mcpCapabilities": {"http": True, "sse": True},
         "sessionCapabilities": {"list": {}, "resume": {}, "close": {}, **can.SESSION_CAPABILITIES},
         "_meta": can.EXTENSIONS,
     },

@@ -25,7 +25,11 @@ _AGENT = {
     "protocolVersion": 2,
     "info": can.INFO,
     "capabilities": {
-        "session": {"prompt": {"image": {}, "embeddedContext": {}}, **can.SESSION_CAPABILITIES},
+        "session": {
+            "prompt": {"image": {}, "embeddedContext": {}},
+            "mcp": {"stdio": {}, "http": {}},
+            **can.SESSION_CAPABILITIES,
+        },
         "_meta": can.EXTENSIONS,
     },
     "_meta": can.STEERING,

@@ -1,0 +1,1 @@
+"""A client of the Model Context Protocol. `Server` is the way in."""

@@ -1,0 +1,85 @@
+"""A server that we start, and talk to on its standard input and output."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+
+import anyio
+
+from a3s_acp.pipes import LinePipe, Oversized
+from agent_server.config.mcp import ServerSpec
+from agent_server.config.places import Places
+from agent_server.errors import Failure
+from agent_server.remote.mcp.transport import Transport, Unreachable
+from agent_server.workspace.processes import Process, env_outside
+
+_EXIT_SECONDS = 0.5
+
+
+class Stdio(Transport):
+    def __init__(
+        self,
+        spec: ServerSpec,
+        places: Places,
+        environment: Mapping[bytes, bytes],
+        log: Callable[[bytes], None],
+    ) -> None:
+        """`log` gets its standard error, and the lines of its output that are no messages."""
+        super().__init__()
+        self._log = log
+        if not (command := spec.settings.command):
+            raise Failure("it has no command")
+        argv = [
+            str(places.expand(word)) if word.startswith("~/") else word
+            for word in (command, *spec.settings.args)
+        ]
+        (given, writer), (self._reader, output) = os.pipe(), os.pipe()
+        try:
+            env = _environment(spec, places, environment)
+            self._process = Process(argv, spec.folder(places), env, log, None, given, output)
+        except (OSError, ValueError) as error:
+            os.close(writer)
+            os.close(self._reader)
+            why = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
+            raise Failure(f"it cannot be started: {why}") from None
+        finally:
+            os.close(given)
+            os.close(output)
+        self._pipe = LinePipe(self._reader, writer)
+
+    async def lines(self) -> AsyncIterator[bytes | Oversized]:
+        async for line in self._pipe.lines():
+            if isinstance(line, Oversized) or b'"jsonrpc"' in line:
+                yield line
+            else:
+                self._log(line + b"\n")
+
+    def send(self, line: bytes) -> None:
+        self._pipe.send(line)
+
+    async def drain(self) -> None:
+        """A pipe keeps its order."""
+
+    async def why_closed(self) -> Failure:
+        with anyio.move_on_after(_EXIT_SECONDS):
+            await self._process.wait()
+        code = self._process.exit_code
+        return Unreachable("it closed its output" if code is None else f"it exited with {code}")
+
+    async def close(self) -> None:
+        """Call once nothing reads the lines. The end of its input is its cue to exit."""
+        self._pipe.close_output()
+        with anyio.move_on_after(_EXIT_SECONDS):
+            await self._process.wait()
+        await self._process.stop()
+        os.close(self._reader)
+
+
+def _environment(
+    spec: ServerSpec, places: Places, inherited: Mapping[bytes, bytes]
+) -> dict[bytes, bytes]:
+    env = dict(inherited)
+    if spec.project is None and spec.settings.cwd is None:
+        # It starts in any project, trusted or not, whose files must not stand in for it.
+        env = env_outside([str(places.root)], env)
+        env |= {b"PYTHONSAFEPATH": b"1"} if "-m" in spec.settings.args else {}
+    return env | {os.fsencode(k): os.fsencode(v) for k, v in spec.settings.env.items()}

@@ -1,0 +1,131 @@
+"""HTTP as the transports and the sign-in use it."""
+
+import math
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urljoin, urlsplit
+
+import anyio
+
+from a3s_acp.codec import Json, loads
+from a3s_acp.pipes import MAX_LINE
+from agent_server.errors import Failure
+from agent_server.models import http
+from agent_server.models.failures import ProviderError
+from agent_server.remote.mcp.transport import Unreachable
+
+if TYPE_CHECKING:
+    from httpx import Response
+
+_REDIRECTS = 3
+_QUICK_SECONDS = 15
+_TOO_LARGE = f"its message is over the limit of {MAX_LINE >> 20} MiB"
+
+
+class Event(NamedTuple):
+    name: bytes = b"message"
+    data: bytes = b""
+    id: bytes | None = None
+    retry: bytes | None = None
+
+
+def origin(url: str) -> str:
+    """Raises unless it is a web address."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            host = parts.netloc.rpartition("@")[2].lower()
+            default = ":443" if parts.scheme == "https" else ":80"
+            return f"{parts.scheme}://{host.removesuffix(default)}"
+    except ValueError:
+        pass
+    raise Failure("an address must start with https:// or http:// and name a host")
+
+
+@asynccontextmanager
+async def exchange(
+    method: str, url: str, headers: Mapping[str, str], body: bytes | None = None
+) -> AsyncIterator["Response"]:
+    """Follows redirects only within the origin, so a token goes nowhere else."""
+    try:
+        for left in range(_REDIRECTS, -1, -1):
+            async with http.exchange(url, headers, body, None, math.inf, method) as response:
+                target = urljoin(url, response.headers.get("location", ""))
+                moved = response.status_code in (307, 308) or (
+                    response.status_code in (301, 302) and method == "GET"
+                )
+                if not (moved and left and origin(target) == origin(url)):
+                    yield response
+                    return
+            url = target
+    except ProviderError as error:
+        raise Unreachable(error.cause[0].lower() + error.cause[1:]) from None
+    except UnicodeError:
+        raise Failure("a header holds characters that cannot be sent") from None
+
+
+async def body_of(response: "Response") -> bytes:
+    body = bytearray()
+    async for chunk in http.chunks(response):
+        body += chunk
+        if len(body) > MAX_LINE:
+            raise Failure(_TOO_LARGE)
+    return bytes(body)
+
+
+def as_object(data: bytes) -> Json:
+    """Empty if it is none."""
+    try:
+        value = loads(data)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+async def ask(url: str, headers: Mapping[str, str], body: bytes | None = None) -> tuple[int, Json]:
+    """A short exchange: the status, and the JSON object in the answer."""
+    method, headers = "GET" if body is None else "POST", {"accept": "application/json", **headers}
+    with anyio.move_on_after(_QUICK_SECONDS):
+        async with exchange(method, url, headers, body) as response:
+            return response.status_code, as_object(await body_of(response))
+    raise Unreachable(f"{origin(url)} did not answer within {_QUICK_SECONDS} s")
+
+
+def is_stream(response: "Response") -> bool:
+    return response.is_success and "text/event-stream" in response.headers.get("content-type", "")
+
+
+async def _until_broken(response: "Response") -> AsyncIterator[bytes]:
+    from httpx import TransportError  # only after `http`, which keeps its command line out
+
+    with suppress(TransportError):
+        async for chunk in http.chunks(response):
+            yield chunk
+
+
+async def events(response: "Response") -> AsyncIterator[Event]:
+    """A stream that breaks just ends, since it may be possible to resume it."""
+    unfinished, after_cr, size = bytearray(), False, 0
+    fields: dict[bytes, bytes] = {}
+    data: list[bytes] = []
+    async for chunk in _until_broken(response):
+        chunk, after_cr = chunk.removeprefix(b"\n" * after_cr), chunk.endswith(b"\r")
+        if (size := size + len(chunk)) > MAX_LINE:
+            raise Failure(_TOO_LARGE)
+        *lines, rest = re.sub(rb"\r\n?", b"\n", chunk).split(b"\n")
+        for end in lines:
+            field, colon, value = (bytes(unfinished) + end).partition(b":")
+            unfinished.clear()
+            if field == b"data":
+                data.append(value.removeprefix(b" "))
+            elif field in (b"event", b"id", b"retry"):
+                fields[field] = value.strip()
+            elif not (field or colon):
+                name = fields.get(b"event") or b"message"
+                yield Event(name, b"\n".join(data), fields.get(b"id"), fields.get(b"retry"))
+                fields, data, size = {}, [], 0
+            elif not data:
+                size = 0  # keep-alive comments do not add up
+        unfinished += rest
