@@ -28,6 +28,7 @@ class McpSource:
         self.servers: dict[str, Server] = {}
         self.prompts: dict[str, tuple[Server, Prompt]] = {}
         self._tools: dict[str, Tool] = {}  # by name in lower case
+        self._names: dict[Server, list[str]] = {}
         self._ending: dict[str, Server] = {}
         self._search = searcher(self)
         self._started, self._closed = 0.0, False
@@ -61,12 +62,10 @@ class McpSource:
         for topic in told:
             if topic.startswith(f"{TOPIC}:"):
                 topics[topic] = f"MCP server {topic.partition(':')[2]} is gone, with its tools."
+        texts = briefing.about({server: self._names.get(server, []) for server in servers.values()})
         for topic, server in servers.items():
-            if server.state == "starting" and not server.has_listed and topic in told:
-                topics[topic] = told[topic]  # it will most likely be as it was
-            else:
-                names = (t.name for t in self._tools.values() if self.server_of(t.name) is server)
-                topics[topic] = briefing.about(server, names, len(servers))
+            awaits = not (server.has_listed or server.problem)  # and will likely be as it was
+            topics[topic] = told[topic] if awaits and topic in told else texts[server]
         return topics
 
     def configure(self, restart: Sequence[str] = ()) -> None:
@@ -117,7 +116,9 @@ class McpSource:
     def _gather(self) -> None:
         """In the order of their names, so that the prompt does not depend on who was first."""
         servers = [self.servers[name] for name in sorted(self.servers)]
-        self._tools = {tool.name.lower(): tool for server in servers for tool in tools_of(server)}
+        tools = {server: tools_of(server) for server in servers}
+        self._names = {server: [tool.name for tool in its] for server, its in tools.items()}
+        self._tools = {tool.name.lower(): tool for its in tools.values() for tool in its}
         prompts = {name: (s, prompt) for s in servers for name, prompt in s.prompts.items()}
         changed, self.prompts = prompts != self.prompts, prompts
         if changed and not self._closed:

@@ -14,7 +14,7 @@ from agent_server.errors import Failure
 from agent_server.remote.mcp import web
 from agent_server.remote.mcp.credentials import Credentials
 from agent_server.remote.mcp.routing import routing_headers
-from agent_server.remote.mcp.transport import CANCELLED, Expired, Transport, Unreachable
+from agent_server.remote.mcp.transport import CANCELLED, NotRun, Transport, Unreachable
 
 if TYPE_CHECKING:
     from httpx import Response
@@ -54,7 +54,7 @@ class Http(Transport):
         self._notices: set[anyio.Event] = set()
         self._endpoint: str | None = None  # where the older transport takes messages
         self._failure: Failure | None = None
-        self._expired: set[object] = set()
+        self._not_run: set[object] = set()
 
     async def lines(self) -> AsyncIterator[bytes]:
         async for line in self._arrived:
@@ -82,7 +82,7 @@ class Http(Transport):
 
     async def why_closed(self) -> Failure:
         failure = self._failure or Unreachable("the connection was closed")
-        if isinstance(failure, Expired) and self._requests.keys() - self._expired:
+        if isinstance(failure, NotRun) and self._requests.keys() - self._not_run:
             return Unreachable(str(failure))  # another request may have run
         return failure
 
@@ -131,6 +131,8 @@ class Http(Transport):
             except Failure as failure:
                 if method == "POST":
                     self._end(failure)
+                elif isinstance(failure, NotRun):  # which says nothing of what is being resumed
+                    raise Unreachable(str(failure)) from None
                 raise
             yield response
 
@@ -146,7 +148,9 @@ class Http(Transport):
             try:
                 await self._post(message, line)
             except Failure as failure:
-                if not self._failure:
+                if isinstance(failure, NotRun) and self._failure:
+                    self._not_run.add(message["id"])
+                elif not self._failure:
                     error = {"code": Code.FAILED, "message": str(failure)}
                     await self._deliver(dumps({"id": message["id"], "error": error}))
 
@@ -183,9 +187,9 @@ class Http(Transport):
     async def _refused(self, request_id: object, status: int, body: bytes) -> None:
         forgotten = status == 404 or (status == 400 and b"session" in body.lower())
         if forgotten and (self._session or self._endpoint):
-            self._expired.add(request_id)
-            self._end(Expired("it has ended the session"))
-        elif isinstance(error := web.as_object(body).get("error"), dict):
+            self._end(failure := NotRun("it has ended the session"))
+            raise failure
+        if isinstance(error := web.as_object(body).get("error"), dict):
             await self._deliver(dumps({"id": request_id, "error": error}))
         else:
             said = " ".join(body[:200].decode(errors="replace").split())

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import zlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -11,7 +12,7 @@ import anyio
 import anyio.to_thread
 from anyio.abc import TaskGroup
 
-from a3s_acp.codec import Json
+from a3s_acp.codec import Json, dumps
 from a3s_acp.shapes import ShapeError, parse
 from agent_server.config.mcp import ServerSpec
 from agent_server.config.places import Places
@@ -20,7 +21,7 @@ from agent_server.remote.mcp import secrecy
 from agent_server.remote.mcp.connection import Connection, Greeting, OnProgress
 from agent_server.remote.mcp.offers import Prompt, RemoteTool, Resource, by_name
 from agent_server.remote.mcp.stdio import Stdio
-from agent_server.remote.mcp.transport import Expired, NeedsSignIn, Transport, Unreachable
+from agent_server.remote.mcp.transport import NeedsSignIn, NotRun, Transport, Unreachable
 
 if TYPE_CHECKING:
     from agent_server.remote.mcp.credentials import Credentials
@@ -50,7 +51,7 @@ class Server:
         self.problem, self._reported, self.greeting = "", "", Greeting()
         self.tools: dict[str, RemoteTool] = {}
         self.prompts: dict[str, Prompt] = {}
-        self.has_listed = False
+        self.has_listed, self.checksum = False, 0  # the sum is of its tools
         self.scrub = secrecy.scrubber(spec)
         self.credentials: Credentials | None = None
         self._connection: Connection | None = None
@@ -97,8 +98,8 @@ class Server:
 
     async def request(self, method: str, params: Json, watcher: OnProgress | None = None) -> Json:
         """Sent again only if the server is known not to have run it."""
-        with contextlib.suppress(Expired):
-            async with self._asking(passing=Expired) as (connection, renew):
+        with contextlib.suppress(NotRun):
+            async with self._asking(passing=NotRun) as (connection, renew):
                 return await connection.request(method, params, _both(renew, watcher))
         async with self._asking() as (connection, renew):
             return await connection.request(method, params, _both(renew, watcher))
@@ -129,7 +130,8 @@ class Server:
             late = f"no answer within {seconds:g} s (tool_timeout_secs), so the call was cancelled"
             raise self._failure(f"{late}; it may have had effects") from None
         except Unreachable as error:
-            raise self._failure(f"{error}; the call may have had effects") from None
+            effects = "" if isinstance(error, NotRun) else "; the call may have had effects"
+            raise self._failure(f"{error}{effects}") from None
         except (Failure, ShapeError) as error:
             raise self._failure(str(error)) from None
 
@@ -261,7 +263,7 @@ class Server:
             self._around.warn(str(self._failure(f"left out: {'; '.join(problems[:5])}")))
         connection.transport.schemas = {tool.name: tool.inputSchema for tool in tools.values()}
         self.tools, self.prompts, self.greeting = tools, prompts, connection.greeting
-        self.has_listed = True
+        self.has_listed, self.checksum = True, zlib.crc32(dumps(tools))
         self._around.on_offers()
 
     def _note_change(self) -> None:

@@ -16,8 +16,8 @@ class Unreachable(Failure):
     """The connection is gone, or could not be made. Trying again may help."""
 
 
-class Expired(Unreachable):
-    """The server has forgotten our session, and so has not run the request."""
+class NotRun(Unreachable):
+    """The request never got there, or the server has forgotten our session."""
 
 
 class NeedsSignIn(Failure):

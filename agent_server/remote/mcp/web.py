@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 import anyio
@@ -14,10 +14,11 @@ from a3s_acp.pipes import MAX_LINE
 from agent_server.errors import Failure
 from agent_server.models import http
 from agent_server.models.failures import ProviderError
-from agent_server.remote.mcp.transport import Unreachable
+from agent_server.remote.mcp.transport import NotRun, Unreachable
 
-if TYPE_CHECKING:
-    from httpx import Response
+# isort: split
+import httpx  # after `http`, which keeps its command line from loading
+from httpx import Response
 
 _REDIRECTS = 3
 _QUICK_SECONDS = 15
@@ -47,7 +48,7 @@ def origin(url: str) -> str:
 @asynccontextmanager
 async def exchange(
     method: str, url: str, headers: Mapping[str, str], body: bytes | None = None
-) -> AsyncIterator["Response"]:
+) -> AsyncIterator[Response]:
     """Follows redirects only within the origin, so a token goes nowhere else."""
     try:
         for left in range(_REDIRECTS, -1, -1):
@@ -61,12 +62,15 @@ async def exchange(
                     return
             url = target
     except ProviderError as error:
-        raise Unreachable(error.cause[0].lower() + error.cause[1:]) from None
+        unsent = isinstance(error.__context__, httpx.ConnectError | httpx.ConnectTimeout)
+        raise (NotRun if unsent else Unreachable)(
+            error.cause[0].lower() + error.cause[1:]
+        ) from None
     except UnicodeError:
         raise Failure("a header holds characters that cannot be sent") from None
 
 
-async def body_of(response: "Response") -> bytes:
+async def body_of(response: Response) -> bytes:
     body = bytearray()
     async for chunk in http.chunks(response):
         body += chunk
@@ -93,19 +97,17 @@ async def ask(url: str, headers: Mapping[str, str], body: bytes | None = None) -
     raise Unreachable(f"{origin(url)} did not answer within {_QUICK_SECONDS} s")
 
 
-def is_stream(response: "Response") -> bool:
+def is_stream(response: Response) -> bool:
     return response.is_success and "text/event-stream" in response.headers.get("content-type", "")
 
 
-async def _until_broken(response: "Response") -> AsyncIterator[bytes]:
-    from httpx import TransportError  # only after `http`, which keeps its command line out
-
-    with suppress(TransportError):
+async def _until_broken(response: Response) -> AsyncIterator[bytes]:
+    with suppress(httpx.TransportError):
         async for chunk in http.chunks(response):
             yield chunk
 
 
-async def events(response: "Response") -> AsyncIterator[Event]:
+async def events(response: Response) -> AsyncIterator[Event]:
     """A stream that breaks just ends, since it may be possible to resume it."""
     unfinished, after_cr, size = bytearray(), False, 0
     fields: dict[bytes, bytes] = {}
