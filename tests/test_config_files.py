@@ -47,7 +47,7 @@ providers "openai" {
 }
 mcpServers "files" {
   transport = "stdio"  command = "files-mcp"  args = ["--root", "."]
-  env = { TOKEN = env("UNSET") }  enabled = true  tool_timeout_secs = 60
+  env = { ROOT = env("HOME") }  enabled = true  tool_timeout_secs = 60
 }
 mcp_server "web" {
   transport { type = "streamable-http"  url = "https://mcp.example.com" }

@@ -40,6 +40,7 @@ def test_the_handshake_picks_a_version_and_its_methods(world):
         agent = client.request("initialize", {**HELLO, "protocolVersion": asked}).result
         assert agent["protocolVersion"] == given
     assert {"fork", "title", "delete"} <= agent["capabilities"]["session"].keys()
+    assert agent["capabilities"]["session"]["mcp"] == {"stdio": {}, "http": {}}
     method = {"methodId": agent["authMethods"][0]["methodId"]}
     assert client.request("auth/login", method).result == {}
     assert client.request("auth/logout", {}).result == {}

@@ -96,7 +96,8 @@ async def servers_for(
     ctx: CommandContext, name: str | None = None
 ) -> AsyncIterator[list["Server"]]:
     """The session's. Without one, they are started for this command alone."""
-    from agent_server.remote.mcp.server import Server, Surroundings
+    from agent_server.remote.mcp.route import Surroundings
+    from agent_server.remote.mcp.server import Server
 
     if session := ctx.open_session:
         await session.reload_config()

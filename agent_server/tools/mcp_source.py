@@ -9,7 +9,8 @@ from agent_server.config.mcp import ServerSpec, of_client
 from agent_server.facts.types import Declaration
 from agent_server.remote.mcp import briefing
 from agent_server.remote.mcp.offers import Prompt
-from agent_server.remote.mcp.server import Server, Surroundings
+from agent_server.remote.mcp.route import Surroundings
+from agent_server.remote.mcp.server import Server
 from agent_server.session.events import CommandsChanged, Notice
 from agent_server.session.session import Session
 from agent_server.session.tool import Tool

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
+import anyio.to_thread
+
 from a3s_acp.codec import Json
 from a3s_acp.shapes import ShapeError, parse
+from agent_server.remote.mcp.connection import Connection, Refused
 
 _WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(\S+))(?:\s+|$)""")
 
@@ -51,7 +54,21 @@ class Resource(NamedTuple):
 Named = TypeVar("Named", RemoteTool, Prompt)
 
 
-def by_name(
+async def read_offers(
+    server: str, connection: Connection
+) -> tuple[dict[str, RemoteTool], dict[str, Prompt], list[str]]:
+    """Its tools, its prompts, and what had to be left out."""
+    listed = await connection.listed("tools/list", "tools")
+    tools, problems = await anyio.to_thread.run_sync(_by_name, server, RemoteTool, listed)
+    try:
+        listed = await connection.listed("prompts/list", "prompts")
+    except Refused as refusal:
+        return tools, {}, [*problems, f"its prompts ({refusal})"]
+    prompts, more = await anyio.to_thread.run_sync(_by_name, server, Prompt, listed)
+    return tools, prompts, problems + more
+
+
+def _by_name(
     server: str, shape: type[Named], listed: Iterable[Any]
 ) -> tuple[dict[str, Named], list[str]]:
     """By `mcp__server__name`, and what is wrong with those that are left out."""

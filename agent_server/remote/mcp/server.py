@@ -4,24 +4,20 @@ import asyncio
 import contextlib
 import logging
 import zlib
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from importlib import import_module
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import AsyncIterator, Callable
+from typing import TYPE_CHECKING, Literal
 
 import anyio
-import anyio.to_thread
-from anyio.abc import TaskGroup
 
 from a3s_acp.codec import Json, dumps
 from a3s_acp.shapes import ShapeError, parse
 from agent_server.config.mcp import ServerSpec
-from agent_server.config.places import Places
 from agent_server.errors import Failure
 from agent_server.remote.mcp import secrecy
 from agent_server.remote.mcp.connection import Connection, Greeting, OnProgress
-from agent_server.remote.mcp.offers import Prompt, RemoteTool, Resource, by_name
-from agent_server.remote.mcp.stdio import Stdio
-from agent_server.remote.mcp.transport import NeedsSignIn, NotRun, Transport, Unreachable
+from agent_server.remote.mcp.offers import Prompt, RemoteTool, Resource, read_offers
+from agent_server.remote.mcp.route import Route, Surroundings
+from agent_server.remote.mcp.transport import NeedsSignIn, NotRun, Unreachable
 
 if TYPE_CHECKING:
     from agent_server.remote.mcp.credentials import Credentials
@@ -35,14 +31,6 @@ _RELIST_SECONDS = 0.2
 _LOG_BYTES = 16 << 10
 
 
-class Surroundings(NamedTuple):
-    places: Places
-    environment: Mapping[bytes, bytes]  # without provider keys
-    pass_env: Sequence[str]
-    warn: Callable[[str], None] = lambda text: None
-    on_offers: Callable[[], None] = lambda: None  # its tools or prompts have changed
-
-
 class Server:
     def __init__(self, spec: ServerSpec, around: Surroundings, after: "Server | None" = None):
         """Starts it, once the server that it comes `after` has ended."""
@@ -53,12 +41,16 @@ class Server:
         self.prompts: dict[str, Prompt] = {}
         self.has_listed, self.checksum = False, 0  # the sum is of its tools
         self.scrub = secrecy.scrubber(spec)
-        self.credentials: Credentials | None = None
+        self._route = Route(spec, around)
         self._connection: Connection | None = None
         self._log, self._probe = b"", spec.settings.transport != "sse"
         self._stale = self._changed_again = False  # its lists, and while they were being read
         self._changed, self._life = anyio.Event(), anyio.CancelScope()
         self._task = asyncio.create_task(self._run(after))
+
+    @property
+    def credentials(self) -> "Credentials | None":
+        return self._route.credentials
 
     @property
     def log(self) -> str:
@@ -178,7 +170,8 @@ class Server:
         """One connection, from its start to its end."""
         async with anyio.create_task_group() as tasks:
             try:
-                transport = await self._transport(tasks)
+                self._log = b""
+                transport = await self._route.open(tasks, self._keep_log)
             except Failure as failure:
                 return failure
             try:
@@ -188,19 +181,6 @@ class Server:
                     await transport.close()
                 tasks.cancel_scope.cancel()
         raise AssertionError("only the end of its life cancels the connection")
-
-    async def _transport(self, tasks: TaskGroup) -> Transport:
-        spec, around = self.spec, self._around
-        secrecy.refuse_provider_keys(spec, around.pass_env)
-        if not spec.is_remote:
-            self._log = b""
-            return Stdio(spec, around.places, around.environment, self._keep_log)
-        await anyio.to_thread.run_sync(import_module, "agent_server.remote.mcp.http")  # slow
-        from agent_server.remote.mcp import credentials, http, web
-
-        self.credentials = self.credentials or credentials.Credentials(spec, around.places)
-        web.origin(self.credentials.url)
-        return http.Http(self.credentials, tasks, legacy=spec.settings.transport == "sse")
 
     async def _serve(self, connection: Connection) -> Failure:
         failure: Failure | None = None
@@ -246,16 +226,7 @@ class Server:
     async def _list(self, connection: Connection) -> None:
         self._changed_again = False
         try:
-            listed = await connection.listed("tools/list", "tools")
-            tools, problems = by_name(self.name, RemoteTool, listed)
-            prompts = self.prompts
-            try:
-                listed = await connection.listed("prompts/list", "prompts")
-                prompts = by_name(self.name, Prompt, listed)[0]
-            except Unreachable:
-                raise
-            except Failure as failure:
-                problems.append(f"its prompts ({failure})")
+            tools, prompts, problems = await read_offers(self.name, connection)
         finally:
             self._stale = self._changed_again
             self._signal()
