@@ -30,7 +30,7 @@ class Location(NamedTuple):
 
 def locations(config: Config, family: Family, report: Callable[[str], None]) -> list[Location]:
     """Those that exist. Later ones win."""
-    home, cwd, root = map(str, config.places)
+    home, cwd, root = map(str, config.places[:3])
     named = [os.path.normpath(folder) for folder in _configured(config, family)]
     for folder in named:
         if not os.path.isdir(folder):

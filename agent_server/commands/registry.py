@@ -32,6 +32,8 @@ _MODULES = (
     "mcp_login",
     "permissions",
     "undo",
+    "agents",
+    "worktrees",
     "history",
     "memory",
     "kb",

@@ -15,6 +15,7 @@ class Places(NamedTuple):
     home: Path
     cwd: Path
     root: Path  # the git root, unless there is none or it is the home folder
+    origin: Path | None = None  # in an agent's worktree: the root of which that is a copy
 
     @classmethod
     def find(cls, options: Options, cwd: Path) -> "Places":
@@ -25,6 +26,12 @@ class Places(NamedTuple):
     @property
     def user_dir(self) -> Path:
         return self.home / ".a3s"
+
+    def in_origin(self, path: str) -> str:
+        """The path that rules know it by."""
+        if self.origin and f"{path}/".startswith(f"{self.root}/"):
+            return f"{self.origin}{path.removeprefix(str(self.root))}"
+        return path
 
     def kept_for(self, folder: Path) -> Path:
         """Where the user's decisions about a folder are kept, out of that folder's reach."""

@@ -146,6 +146,14 @@ class McpServerConfig(NamedTuple):
     tool_timeout_secs: Annotated[float, AtLeast(0), "For a call; progress renews it"] = 60
 
 
+class AutoDelegation(NamedTuple):
+    enabled: Annotated[bool, "Before each turn, hand fitting parts to agents"] = False
+    auto_parallel: Annotated[bool, "Run those at the same time"] = True
+    allow_manual_delegation: Annotated[bool, "The model has task and the agent tools"] = True
+    min_confidence: Annotated[float, AtLeast(0), "From 0 to 1; less sure picks are dropped"] = 0.72
+    max_tasks: Annotated[Count, "For one request"] = 4
+
+
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
@@ -160,6 +168,8 @@ class Settings(NamedTuple):
     pass_env: Annotated[list[str], "Variables with keys that commands may still see"] = []
     max_tool_rounds: Annotated[Count | None, "In one turn; by default the effort's"] = None
     max_parallel_tasks: Annotated[Count, "Child agents that run at a time"] = 8
+    auto_delegation: Annotated[AutoDelegation, "Delegating unasked"] = AutoDelegation()
+    auto_parallel: Annotated[bool | None, "In place of the one in auto_delegation"] = None
     thinking_budget: Annotated[Count | None, "In tokens; by default the effort's"] = None
     llm_api_timeout_ms: Annotated[Count, "The longest silence from a model"] = 300_000
     project_doc_max_bytes: Annotated[
@@ -186,6 +196,9 @@ class Settings(NamedTuple):
 
 
 ALIASES = {
+    "auto_parallel_enabled": "auto_parallel",
+    "parallel": "auto_parallel",
+    "manual_delegation": "allow_manual_delegation",
     "api_timeout_ms": "llm_api_timeout_ms",
     "model_api_timeout_ms": "llm_api_timeout_ms",
     "global_instructions_dir": "user_instructions_dir",
@@ -199,9 +212,6 @@ ALIASES = {
 # A3S settings that are valid in a file, but that nothing here reads.
 UNUSED: dict[type, set[str]] = {
     Settings: {
-        "auto_delegation",
-        "auto_parallel",
-        "auto_parallel_enabled",
         "document_parser",
         "os",
         "queue",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from a3s_acp.codec import Json
 from agent_server.facts.types import (
     CallAllowed,
     CallOpened,
@@ -18,6 +19,7 @@ from agent_server.facts.types import (
     Reply,
     Retraction,
     Roots,
+    Spawned,
     Spend,
     Step,
     Title,
@@ -66,6 +68,7 @@ class State:
         self.roots: list[str] = []
         self.client_roots: list[str] = []
         self.untrusted: str | None = None
+        self.spawned: dict[str, Json] = {}  # id: its title, and whether it is collected
         self._rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
         self._reminded: set[str] = set()
         self._drafts: list[Draft] = []
@@ -123,6 +126,8 @@ class State:
                 self._reminded.add(topic)
             case Roots():
                 self.roots, self.client_roots = fact
+            case Spawned():
+                self.spawned[fact.id] = {"title": fact.title, "collected": fact.collected}
             case Untrusted():
                 self.untrusted = self.untrusted or fact.source
             case Undo(rewind_to=str(message)):
@@ -137,6 +142,10 @@ class State:
                 for retracted in fact.ids:
                     self.retracted[retracted] = fact.note
                     self.unanswered.pop(retracted, None)
+
+    @property
+    def uncollected(self) -> list[str]:
+        return [child for child, about in self.spawned.items() if not about["collected"]]
 
     def current(self, facts: Iterable[Fact]) -> Iterator[Fact]:
         """Without the stretches that were rewound. Preambles stay, as they are counted."""

@@ -8,13 +8,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_server.facts.log import FactLog, decode
-from agent_server.facts.types import Choices, Header, Reminder, Roots, Spend, Title, Untrusted
+from agent_server.facts.types import (
+    Choices,
+    Header,
+    Reminder,
+    Roots,
+    Spawned,
+    Spend,
+    Title,
+    Untrusted,
+)
 from agent_server.masking import mask
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _MAX_HEAD_LINE = 1 << 15
 _TITLE = "title"
-_BEFORE_A_TITLE = Choices, Roots, Reminder, Spend, Untrusted
+_BEFORE_A_TITLE = Choices, Roots, Reminder, Spawned, Spend, Untrusted
 
 
 class Summary(NamedTuple):

@@ -82,6 +82,7 @@ class Header(NamedTuple):
     cwd: str
     parent: str | None = None
     origin: str | None = None  # of a fork: the session in which its conversation began
+    agent: str | None = None  # of a child: its role's name
 
 
 class Choices(NamedTuple):
@@ -201,6 +202,14 @@ class Untrusted(NamedTuple):
     source: str
 
 
+class Spawned(NamedTuple):
+    """A child that works in the background. Written again once the model has had its report."""
+
+    id: str
+    title: str
+    collected: bool = False
+
+
 class Watching(NamedTuple):
     """A command is about to run. Its `FilesChanged` follows, unless we die first."""
 
@@ -254,6 +263,7 @@ Fact = (
     | Retraction
     | Roots
     | Untrusted
+    | Spawned
     | Watching
     | FilesChanged
     | Mark

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from a3s_acp.codec import Json, dumps, loads
 from agent_server.errors import BadConfig, Failure
-from agent_server.facts.log import FactLog
+from agent_server.facts.log import FactLog, LogUnwritable
 from agent_server.facts.store import as_title, new_session_id
 from agent_server.facts.types import FORMAT_VERSION, Choices, Header, Title, TurnEnd, Untrusted
 from agent_server.masking import mask
@@ -61,20 +61,28 @@ def log_path(parent: Session, child_id: str) -> Path:
 
 
 @contextlib.asynccontextmanager
-async def child_of(parent: Session, task: Task, child_id: str = "") -> AsyncIterator[Session]:
+async def child_of(
+    parent: Session, task: Task, child_id: str = "", label: str = ""
+) -> AsyncIterator[Session]:
+    """`label` starts the title of each of its calls; by default it is the role's name."""
     role, child_id = task.role.under(parent.role), child_id or new_session_id()
     if not role.read_only:
         await parent.log.sync()  # before a change, the child syncs only its own log
     log = FactLog(log_path(parent, child_id), parent.log.blobs)
     try:
-        log.append(Header(FORMAT_VERSION, child_id, str(parent.places.cwd), parent.id))
+        cwd = str(parent.places.cwd)
+        log.append(Header(FORMAT_VERSION, child_id, cwd, parent.id, agent=role.name))
         log.append(_choices(parent, role))
         if parent.parent and parent.state.untrusted:  # the root's mark holds for all anyway
             log.append(Untrusted(parent.state.untrusted))
         child = Session(log, parent.catalog, parent.options, parent.toolbox, parent, role)
+        child.label, child.places = label or child.label, parent.places
+        running = parent.root.background.children
+        running[child_id] = child
         try:
             yield child
         finally:
+            del running[child_id]
             await child.background.close()
     finally:
         log.close()
@@ -92,7 +100,8 @@ async def work(child: Session, task: Task) -> Report:
             min(limits, default=None),
         )
     except Failure as error:
-        child.emit(TurnEnd("error", mask(str(error))))
+        with contextlib.suppress(LogUnwritable):
+            child.record(TurnEnd("error", mask(str(error))))
         return Report("", mask(str(error)), child.state.untrusted)
     text, mark, totals = outcome.text, child.state.untrusted, child.state.totals
     if mark and outcome.stop == "done" and _is_closed(task.output_schema):

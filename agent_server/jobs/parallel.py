@@ -1,13 +1,18 @@
-"""Several children at once."""
+"""Several children at once. Where more than one may write, each of those gets a worktree."""
 
-import contextlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import anyio
 
 from agent_server.errors import Failure
+from agent_server.facts.store import new_session_id
 from agent_server.jobs.children import Report, Task, child_of, work
+from agent_server.session.events import Notice
 from agent_server.session.session import Session
+
+if TYPE_CHECKING:
+    from agent_server.workspace.change_sets import ChangeSet
 
 
 async def run_children(parent: Session, tasks: Sequence[Task]) -> list[Report]:
@@ -15,24 +20,86 @@ async def run_children(parent: Session, tasks: Sequence[Task]) -> list[Report]:
 
     A parent runs at most `max_parallel_tasks` at a time, over all of its calls.
     """
-    background, reports = parent.background, dict[int, Report]()
-    background.slots.total_tokens = parent.catalog.config.settings.max_parallel_tasks
+    parent.background.slots.total_tokens = parent.catalog.config.settings.max_parallel_tasks
+    members = [
+        _Member(parent, task, f"[{task.role.name} {number}] " if len(tasks) > 1 else "")
+        for number, task in enumerate(tasks, 1)
+    ]
+    apart = sum(member.writes for member in members) > 1 and not parent.places.origin
+    try:
+        async with anyio.create_task_group() as together:
+            for member in members:
+                together.start_soon(member.run, apart and member.writes)
+        for why in {member.why_in_place for member in members} - {""}:
+            parent.emit(Notice("info", f"Agents that write ran one at a time, because {why}."))
+        for member in members:
+            await member.bring_changes_back()
+    except anyio.get_cancelled_exc_class():
+        if any(member.changes and member.changes.is_saved for member in members):
+            parent.emit(Notice("info", "The agents' changes so far are kept: see /worktree."))
+        raise
+    return [member.report for member in members]
 
-    async def run(index: int, task: Task) -> None:
-        writes = not task.role.read_only and parent.mode != "plan"
+
+class _Member:
+    def __init__(self, parent: Session, task: Task, label: str) -> None:
+        if parent.mode == "plan":  # or it could start to write, beside the others
+            task = task._replace(role=task.role._replace(read_only=True))
+        self._parent, self._task, self._label, self._id = parent, task, label, new_session_id()
+        self.writes = not task.role.read_only
+        self.report, self.why_in_place = Report(""), ""
+        self.changes: ChangeSet | None = None
+        self._mark: str | None = None
+
+    async def run(self, apart: bool) -> None:
         try:
-            async with (
-                background.writing if writes else contextlib.nullcontext(),
-                background.slots,
-                child_of(parent, task) as child,
-            ):
-                if len(tasks) > 1:
-                    child.label = f"[{task.role.name} {index + 1}] "
-                reports[index] = await work(child, task)
-        except Failure as error:
-            reports[index] = Report("", str(error))
+            if apart:
+                await self._run_apart()
+            elif self.writes:
+                async with self._parent.background.writing:
+                    await self._run_in_place()
+            else:
+                await self._run_in_place()
+        except (Failure, OSError) as error:
+            self.report = Report("", str(error))
 
-    async with anyio.create_task_group() as together:
-        for index, task in enumerate(tasks):
-            together.start_soon(run, index, task)
-    return [reports[index] for index in range(len(tasks))]
+    async def bring_changes_back(self) -> None:
+        if not (self.changes and self.changes.is_saved):
+            return
+        from agent_server.jobs.merging import kept, merge
+
+        # A closed schema cleans the answer, but not the files and their names.
+        report = self.report._replace(untrusted=self._mark)
+        if report.ok:
+            notes, complete = await merge(self._parent, self.changes, self._label)
+            report = report._replace(problem=None if complete else "some changes are not applied")
+        else:
+            notes = await kept(self._parent, self.changes)
+        self.report = report._replace(notes=notes)
+
+    async def _run_in_place(self) -> None:
+        parent, task = self._parent, self._task
+        async with parent.background.slots, child_of(parent, task, self._id, self._label) as child:
+            self.report = await work(child, task)
+
+    async def _run_apart(self) -> None:
+        from agent_server.jobs.isolation import finish, make_worktree, work_in
+        from agent_server.workspace.worktrees import NoWorktree
+
+        parent, task = self._parent, self._task
+        try:
+            async with parent.background.slots:
+                worktree = await make_worktree(parent, task, self._id)
+                self.changes = worktree.changes
+                try:
+                    async with child_of(parent, task, self._id, self._label) as child:
+                        self.report = await work_in(worktree, child, task)
+                        self._mark = child.state.untrusted
+                finally:
+                    if problem := await finish(worktree):
+                        self.report = self.report._replace(problem=problem)
+        except NoWorktree as error:
+            self.why_in_place = str(error)
+            await self.run(apart=False)
+            note = f"It ran in your own files, one writer at a time, because {error}."
+            self.report = self.report._replace(notes=note)

@@ -72,6 +72,8 @@ class Gate(NamedTuple):
             """What may not be read may not be changed either: a diff would show it."""
             return covers(rule) or (rule.is_about("read") and rule.covers_path(path, self.places))
 
+        if not reading and is_within(path, paths.borrowed):
+            return Verdict("deny", f"you may change only your own copy, in {self.places.root}")
         if verdict := self.guard(protects, reading):
             return verdict
         inside = paths.is_inside(path, reading)
@@ -87,7 +89,7 @@ class Gate(NamedTuple):
             folder = "." if root == str(self.places.root) else literal(root.rstrip("/"))
             return Verdict("ask", "it changes a file", (f"edit({folder}/**)",))
         why = "holds secrets or settings" if sensitive else "is outside the workspace"
-        grants = None if "\n" in path else (f"{tools[0]}({literal(path)})",)
+        grants = None if "\n" in path else (f"{tools[0]}({literal(self.places.in_origin(path))})",)
         return Verdict("ask", f"{path} {why}", grants, reading)
 
     def protects(self, access: Access, path: str) -> bool:

@@ -1,6 +1,7 @@
 """Which paths belong to the workspace, and which are secrets or settings wherever they are."""
 
 import contextlib
+import copy
 import os
 import re
 import time
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from agent_server.config.merged import Config
+from agent_server.config.places import Places
 
 # Made by tools, and too large to look through.
 GENERATED = {"node_modules", "__pycache__", ".venv", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
@@ -58,6 +60,7 @@ class PathPolicy:
         self.roots = [str(places.root), *added]
         self.output, self.temporary = map(os.path.realpath, own)
         self._open = [*self.roots, self.temporary]
+        self.borrowed: list[str] = []  # in a worktree: the parent's folders, which are only read
         self.homes = list(dict.fromkeys(map(str, (places.home, Path.home().resolve()))))
         stores = [os.path.join(home, name) for home in self.homes for name in _STORES_IN_HOME]
         stores += map(str, (*config.files, *map(config.folder, ("sessions_dir", "memory_dir"))))
@@ -70,9 +73,24 @@ class PathPolicy:
         self._linked_settings = [os.path.realpath(path) for path in linked if os.path.islink(path)]
         self.hook_files += (path for root in self.roots for path in _git_hook_folders(root))
 
+    def for_copy(self, places: Places, own: Sequence[Path]) -> "PathPolicy":
+        """For a worktree. What is protected in the original is so in the copy too."""
+        old, new, policy = str(places.origin), str(places.root), copy.copy(self)
+
+        def in_both(paths: list[str]) -> list[str]:
+            return [*paths, *(new + path[len(old) :] for path in paths if is_within(path, [old]))]
+
+        policy.roots = [new]
+        policy.borrowed = [folder for folder in self._open if not is_within(new, [folder])]
+        policy.output, policy.temporary = map(os.path.realpath, own)
+        policy._open = [new, policy.temporary]
+        policy.stores, policy.hook_files = in_both(self.stores), in_both(self.hook_files)
+        policy._linked_settings = in_both(self._linked_settings)
+        return policy
+
     def is_inside(self, path: str, reading: bool) -> bool:
         return is_within(path, self._open) or (
-            reading and is_within(path, [self.output, *self.skills])
+            reading and is_within(path, [self.output, *self.skills, *self.borrowed])
         )
 
     def is_secret(self, path: str) -> bool:

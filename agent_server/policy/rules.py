@@ -69,7 +69,8 @@ class Rule(NamedTuple):
         """As in .gitignore: a folder covers its content, and a bare name is at any depth."""
         if self.pattern is None:
             return True
-        return _path_matcher(self.pattern, places.root, places.home).fullmatch(path) is not None
+        matcher = _path_matcher(self.pattern, places.origin or places.root, places.home)
+        return matcher.fullmatch(places.in_origin(path)) is not None
 
     def named_path(self, places: Places) -> str | None:
         """The one file or folder that it is about, if there is just one."""

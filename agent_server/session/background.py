@@ -3,14 +3,19 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING
 
 import anyio
+
+if TYPE_CHECKING:
+    from agent_server.session.session import Session
 
 
 class Work:
     def __init__(self, gives_way: bool) -> None:
         self.gives_way = gives_way  # to the next turn
         self.number, self.command = 0, ""  # once it is listed
+        self.agent = ""  # the id of the spawned agent that it is, if any
         self.scope, self.ended = anyio.CancelScope(), anyio.Event()
 
     def status(self) -> str:
@@ -28,6 +33,7 @@ class Background:
         self._running: list[Work] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
+        self.children: dict[str, Session] = {}  # in the root's, all that run now
         self.slots = anyio.CapacityLimiter(1)  # for children; sized from the config at each use
         self.writing = anyio.Lock()  # held by the child that writes in the session's own files
 
@@ -35,10 +41,15 @@ class Background:
     def jobs(self) -> dict[int, Work]:
         return {work.number: work for work in self._running if work.number}
 
+    @property
+    def agents(self) -> dict[str, Work]:
+        return {work.agent: work for work in self._running if work.agent}
+
     @contextlib.contextmanager
-    def running(self, gives_way: bool = False) -> Iterator[Work]:
+    def running(self, work: Work | None = None) -> Iterator[Work]:
         """Stopping the work ends the block."""
-        self._running.append(work := Work(gives_way))
+        if work is None:
+            self._running.append(work := Work(gives_way=False))
         try:
             with work.scope:
                 if self._closed:
@@ -48,16 +59,19 @@ class Background:
             self._running.remove(work)
             work.ended.set()
 
-    def start(self, function: Callable[[Work], Awaitable[None]], idle: float | None = None) -> None:
+    def start(self, function: Callable[[Work], Awaitable[None]], idle: float | None = None) -> Work:
         """With `idle`, after that many seconds; a turn then stops it, waiting or running."""
+        self._running.append(work := Work(gives_way=idle is not None))
 
         async def run() -> None:
-            with self.running(gives_way=idle is not None) as work:
-                await anyio.sleep(idle or 0)
+            with self.running(work):
+                if idle is not None:
+                    await anyio.sleep(idle)
                 await function(work)
 
         self._tasks.add(task := asyncio.create_task(run()))
         task.add_done_callback(self._tasks.discard)
+        return work
 
     def announce(self, work: Work, title: str) -> int:
         work.number, work.command = next(self._numbers), title
@@ -67,6 +81,10 @@ class Background:
         for work in self._running:
             if work.gives_way:
                 work.scope.cancel()
+
+    def cancel_agents(self) -> None:
+        for work in self.agents.values():
+            work.scope.cancel()
 
     async def close(self) -> None:
         self._closed = True

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent_server.config.merged import Config
+from agent_server.config.places import Places
 from agent_server.masking import mask
 from agent_server.policy.gate import Gate
 
@@ -52,8 +53,7 @@ def mode_topic(mode: str, may_present: bool) -> str:
     return f"Mode: {mode}. {MODES[mode]}{advice}"
 
 
-def surroundings(config: Config) -> dict[str, str]:
-    places = config.places
+def surroundings(places: Places) -> dict[str, str]:
     repository = f"Git root: {places.root}" if (places.root / ".git").exists() else "No git."
     return {
         "place": f"Working directory: {places.cwd}\n{repository}\nSystem: {os.uname().sysname}",

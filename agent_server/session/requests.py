@@ -41,7 +41,7 @@ class Requester:
     def __init__(self, session: Session, configured: Model, model: Model, prompt_id: str) -> None:
         self.model = model
         self._session, self._configured, self._prompt_id = session, configured, prompt_id
-        self._surroundings = briefing.surroundings(session.catalog.config)
+        self._surroundings = briefing.surroundings(session.places)
         self._warned_of_overflow = False
 
     @classmethod

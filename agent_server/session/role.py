@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from agent_server.policy.scopes import Scope
 
+DELEGATING = ("task", "parallel_task", "agent_spawn", "agent_wait", "agent_list", "agent_cancel")
+
 
 class Role(NamedTuple):
     name: str

@@ -38,7 +38,7 @@ from agent_server.session.events import (
 from agent_server.session.hooks import Hooks, Ruling
 from agent_server.session.recall import Recall
 from agent_server.session.rights import Rights
-from agent_server.session.role import Role
+from agent_server.session.role import DELEGATING, Role
 from agent_server.session.tool import Tool, Toolbox
 from agent_server.workspace.files import Files
 from agent_server.workspace.shell import Job, Shell
@@ -277,6 +277,7 @@ class Session:
         return None
 
     def cancel(self) -> None:
+        self.background.cancel_agents()
         for scope in self._in_line:
             scope.cancel()
 
@@ -303,6 +304,8 @@ class Session:
         self.rights.skill_folders = library.skill_folders
         self.rights.load(config, self.state.roots)
         self.catalog, self.library = catalog, library
+        manual = config.settings.auto_delegation.allow_manual_delegation
+        self.withheld_tools = () if manual else DELEGATING
         self.shell.configure(config.settings.pass_env)
         self.hooks.load(config, self.shell.environment)
         self._config_warnings = [*config.warnings, *self.library.broken]

@@ -82,10 +82,19 @@ class Invocation:
     """One call. Making it has no effects; `run` gives it exactly one result."""
 
     def __init__(
-        self, session: Session, call: Call, cut: bool = False, by_user: Tool | None = None
+        self,
+        session: Session,
+        call: Call,
+        cut: bool = False,
+        by_user: Tool | None = None,
+        ours: Tool | None = None,
     ) -> None:
-        """`by_user` is the tool of a call that the user makes in person."""
-        self._session, self._by_user = session, by_user
+        """`by_user` is the tool of a call that the user makes in person.
+
+        `ours` is that of a call that a3s makes itself: it is gated, but the model does not see it.
+        """
+        self._session, self._by_user, self._ours = session, by_user, ours
+        self.saw_all = False  # its result has a whole file
         self._invalid: Exception | None = None
         self._doubt: str | None = None  # a guard hook failed
         self._notes: Sequence[str] = ()  # from guard hooks, for the model
@@ -133,7 +142,7 @@ class Invocation:
 
     def _validate(self, name: str, given: Json) -> None:
         session = self._session
-        self._tool = tool = self._by_user or session.tool_named(name)
+        self._tool = tool = self._by_user or self._ours or session.tool_named(name)
         self._given = given = with_our_names(tool, given)
         self.call = CallOpened(self.call.id, tool.name, tool.name, arguments=for_display(given))
         self._arguments = check_arguments(tool, given, session.places)
@@ -259,7 +268,8 @@ class Invocation:
             gap = f"\n[{len(output) - 2 * half:,} characters left out]\n"
             output = output[:half] + gap + output[-half:]
         images, code = [*result.images], result.exit_code
-        fact = CallResult(self.call.id, status, output, images, result.change, code, result.seen)
+        self.saw_all, seen = bool(result.seen), {} if self._ours else result.seen
+        fact = CallResult(self.call.id, status, output, images, result.change, code, seen)
         self._session.record(fact)
         return fact
 

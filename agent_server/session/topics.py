@@ -19,10 +19,16 @@ def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
     }
     topics |= session.toolbox.topics(session)
     topics |= _skills(session)
-    agents = [f"{a.name} ({a.description[:200]})" for a in session.library.agents.values()]
+    own = (a for a in session.library.agents.values() if a.origin != "built-in" and not a.hidden)
+    agents = [f"{a.name} ({a.description[:200]})" for a in own]
+    spawned = [
+        f"{each} {'is running' if each in session.background.agents else 'has ended'}"
+        for each in session.state.uncollected
+    ]
     optional = {
         "roots": ("Further folders of the workspace", session.root.state.roots),
-        "agents": ("Further agents for task", [] if role else agents),
+        "agents": ("Further agents for task", [] if "task" in session.withheld_tools else agents),
+        "spawned": ("Spawned agents whose reports you have yet to get with agent_wait", spawned),
     }
     for topic, (heading, items) in optional.items():
         if items or topic in session.state.told:

@@ -104,6 +104,7 @@ class _Turn:
         try:
             seconds = session.options.timeout if session.parent is None else None
             with anyio.move_on_after(seconds) as deadline:
+                await session.toolbox.begin_turn(session, parts)
                 self.end = TurnEnd(await self._loop())
             if deadline.cancelled_caught:
                 raise Failure(f"Stopped at the time limit of {seconds:g} s (--timeout).")
@@ -222,6 +223,9 @@ class _Turn:
             self._continuations += 1
             self._plan_nudge_due = False  # a model that stops twice in a row means it
             return "Your plan has open steps. Do them and update it, or say what blocks you."
+        if state.uncollected and not session.attended and may_continue:
+            self._continuations += 1
+            return "This run ends with your turn. First agent_wait for your agents, or cancel them."
         if self._schema and (problem := self._schema.problem(self.text)):
             failure = f"The answer does not satisfy the output schema: {problem}"
             return self._repair(failure, f"{failure}. Send only the corrected JSON.")

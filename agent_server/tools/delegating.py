@@ -9,7 +9,8 @@ from agent_server.jobs.children import Task
 from agent_server.jobs.parallel import run_children
 from agent_server.jobs.roles import role_named
 from agent_server.policy.effects import Effects
-from agent_server.session.session import Session
+from agent_server.policy.gate import HARMLESS, Verdict
+from agent_server.session.approvals import authorize
 from agent_server.session.tool import Result, ToolContext, in_order, tool
 from agent_server.session.tool_path import MAX_OUTPUT
 
@@ -25,10 +26,20 @@ class Assignment(NamedTuple):
     max_steps: Annotated[int | None, AtLeast(1)] = None
     output_schema: Json | None = None
 
-    def for_child_of(self, session: Session) -> Task:
+    async def admitted(self, ctx: ToolContext) -> Task:
+        """A rule that denies `task`, or asks about it, holds for the other ways to delegate."""
         if not self.prompt.strip():
             raise ToolError("The prompt is empty.")
-        role = role_named(session, self.agent)
+        session, role = ctx.session, role_named(ctx.session, self.agent)
+
+        def verdict() -> Verdict:
+            given = {**self._asdict(), "agent": role.name}
+            return (
+                session.gate.guard(lambda rule: rule.covers_call("task", given), True) or HARMLESS
+            )
+
+        if ctx.call.name != "task" or role.name != self.agent:
+            await authorize(session, ctx.call, verdict)
         return Task(role, self.prompt, self.description, self.output_schema, self.max_steps)
 
 
@@ -45,11 +56,16 @@ async def task(
     prompt: Annotated[str, "The whole task; it sees nothing of this conversation"],
     max_steps: Annotated[int | None, AtLeast(1)] = None,
     output_schema: Annotated[Json | None, "JSON Schema for its answer"] = None,
+    background: bool = False,
 ) -> Result:
     """Give a self-contained job, such as a broad search, to an agent with its own context, and
     get back only its report."""
-    given = Assignment(agent, description, prompt, max_steps, output_schema)
-    [report] = await run_children(ctx.session, [given.for_child_of(ctx.session)])
+    given = await Assignment(agent, description, prompt, max_steps, output_schema).admitted(ctx)
+    if background:
+        from agent_server.tools.spawning import start
+
+        return await start(ctx.session, given)
+    [report] = await run_children(ctx.session, [given])
     ctx.sources += filter(None, [report.untrusted])
     return Result(str(report), report.ok)
 
@@ -61,24 +77,27 @@ async def parallel_task(
     allow_partial_failure: Annotated[bool, "Succeed if any task does"] = False,
     min_success_count: Annotated[int | None, AtLeast(1), "Succeed if so many do"] = None,
 ) -> Result:
-    """Run independent tasks at the same time, and get their reports in order."""
+    """Run independent tasks at the same time, and get their reports in order. Agents that
+    write get their own git worktrees, and their changes are merged at the end."""
     if not 1 <= len(tasks) <= _MAX_TASKS:
         raise ToolError(f"Give 1 to {_MAX_TASKS} tasks, not {len(tasks)}.")
     if min_success_count and min_success_count > len(tasks):
         raise ToolError("min_success_count is more than the number of tasks.")
-    reports = await run_children(ctx.session, [each.for_child_of(ctx.session) for each in tasks])
+    reports = await run_children(ctx.session, [await each.admitted(ctx) for each in tasks])
     ctx.sources += dict.fromkeys(filter(None, (report.untrusted for report in reports)))
     finished = sum(report.ok for report in reports)
     sections = [f"{finished} of {len(tasks)} tasks finished."]
-    share = MAX_OUTPUT * 9 // 10 // len(tasks)  # so that a long report crowds out no other
     for number, (given, report) in enumerate(zip(tasks, reports, strict=True), 1):
         heading = f"## {number}. {given.agent}: {given.description[:80]}"
-        sections.append(f"{heading}{'' if report.ok else ' (failed)'}\n{_cut(str(report), share)}")
+        body = cut_to_share(str(report), len(tasks))
+        sections.append(f"{heading}{'' if report.ok else ' (failed)'}\n{body}")
     needed = min_success_count or (1 if allow_partial_failure else len(tasks))
     return Result("\n\n".join(sections), finished >= needed)
 
 
-def _cut(text: str, size: int) -> str:
+def cut_to_share(text: str, among: int) -> str:
+    """So that a long report crowds out no other."""
+    size = MAX_OUTPUT * 9 // 10 // among
     if (excess := len(text) - size) <= 0:
         return text
     return f"{text[: size // 2]}\n[{excess:,} characters left out]\n{text[-size // 2 :]}"

@@ -53,7 +53,7 @@ async def history(
 @tool("search", "Knowledge base: {query}", harmless)
 async def kb_search(ctx: ToolContext, query: Annotated[str, "Plain words"]) -> Result:
     """Find the best passages of the user's notes and imported documents. read opens the rest."""
-    gate, vault = ctx.session.gate, Vault(ctx.session.places)
+    gate, vault = ctx.session.gate, Vault(ctx.session.root.places)
     withheld = set()
 
     def readable(hit: Hit) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
-from agent_server.facts.types import Declaration
+from agent_server.facts.types import Declaration, Part
 from agent_server.session.session import Session
 from agent_server.session.tool import DISPATCHER, Tool
 
@@ -33,6 +33,11 @@ _ON_DEMAND = {
     "git": ("git", "status, log, diff, branches, stashes, worktrees"),
     "job": ("shell", "list, read or stop background jobs"),
     "parallel_task": ("delegating", "several tasks at once"),
+    "agent_spawn": ("spawning", "a background task"),
+    "agent_wait": ("spawning", "its report"),
+    "agent_list": ("spawning", "spawned agents"),
+    "agent_cancel": ("spawning", "stop one"),
+    "judge": ("judging", "one question, many files"),
     "snapshot": ("snapshots", "mark the files' state, or restore it"),
     "permission": ("rights", "see your rights"),
     "journal": ("rights", "past actions"),
@@ -106,6 +111,12 @@ class Registry:
     async def prepare(self) -> None:
         for source in [*self.sources.values()]:
             await source.prepare()
+
+    async def begin_turn(self, session: Session, parts: Sequence[Part]) -> None:
+        if session.parent is None and session.catalog.config.settings.auto_delegation.enabled:
+            from agent_server.tools.routing import delegate_unasked
+
+            await delegate_unasked(session, parts)
 
     async def close(self) -> None:
         for source in self.sources.values():

@@ -76,7 +76,7 @@ async def scratchpad(
     text: Annotated[str, "What to write or append, or to search for"] = "",
 ) -> Result:
     """Your own named notes for this workspace. They outlast folding and the session."""
-    places = ctx.session.places
+    places = ctx.session.root.places
     pad, in_thread = Scratchpad(places), anyio.to_thread.run_sync
     if action in ("write", "append"):
         note = Note(mask(text), ctx.session.gate.untrusted)

@@ -115,11 +115,14 @@ async def _run_confined(
     index = await in_thread(stale.in_index, launch.protected) if updates_files(git) else None
     running = session.shell.start(command, launch.prefix, launch.env)
     limit = _Limit(timeout, background)
-    session.confinement.watch = watch = Watch(ctx, limit.scope)
+    watch = Watch(ctx, limit.scope)
+    if session.mode != "plan":  # a reader connects nowhere, and may run beside one that does
+        session.confinement.watch = watch
     try:
         result = await _follow(ctx, running, limit)
     finally:
-        session.confinement.watch = None
+        if session.confinement.watch is watch:
+            session.confinement.watch = None
         await watch.end()
         _report_renames(ctx, undone := put_back(launch.expected))
     notes = [explain(watch.refusals, [*undone], "" if result.ok else result.output)]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from agent_server.errors import ToolError
-from agent_server.policy.gate import Gate
+from agent_server.policy.gate import Access, Gate
 from agent_server.policy.paths import (
     AGENT_SETTINGS,
     HOOK_FOLDERS,
@@ -53,7 +53,8 @@ class Layout:
         search_path = os.fsdecode(env.get(b"PATH", b""))
         self._caches = list(_caches(paths.homes[-1], search_path, env))
         programs = (entry.removesuffix("/bin") for entry in search_path.split(os.pathsep))
-        self._visible = [*filter(os.path.isdir, [*paths.homes, *filter(os.path.isabs, programs)])]
+        visible = [*paths.homes, *paths.borrowed, *filter(os.path.isabs, programs)]
+        self._visible = [*filter(os.path.isdir, visible)]
         unreadable, unwritable = _guards(gate, "read"), _guards(gate, "edit", "write", "patch")
         self._settings = [*paths.hook_files, *_named_by(unwritable, gate)]
         self._settings += (
@@ -71,12 +72,12 @@ class Layout:
             self._suspects.update(e.path for e in entries if unreadable or may_be_protected(e.name))
         self._repositories: set[str] = set()
         self._tracked = Tracked(env)
-        for root in paths.roots:
+        for root in (*paths.roots, *paths.borrowed):
             self._suspects |= self._survey(gate, root, every_name=bool(unreadable or unwritable))
 
     def confinement(self, gate: Gate, runs_git: bool) -> tuple[Confinement, Expected]:
         suspects, repositories = set(self._suspects), set(self._repositories)
-        for path in _suspects_in({*gate.paths.roots, str(gate.places.cwd)}):
+        for path in _suspects_in({*gate.paths.roots, *gate.paths.borrowed, str(gate.places.cwd)}):
             (repositories if path.endswith("/.git") else suspects).add(path)
         existing = {os.path.realpath(path) for path in suspects if os.path.exists(path)}
         unreadable = {path for path in existing if gate.protects("read", path)}
@@ -112,12 +113,11 @@ class Layout:
 
     def _survey(self, gate: Gate, root: str, every_name: bool) -> set[str]:
         found: set[str] = set()
+        access: Access = "write" if root in gate.paths.roots else "read"
         for entry in entries_below(root, _SURVEY_SECONDS, pruned=found):
             if entry.name == ".git":
                 self._repositories.add(entry.path)
-            elif (every_name or may_be_protected(entry.name)) and gate.protects(
-                "write", entry.path
-            ):
+            elif (every_name or may_be_protected(entry.name)) and gate.protects(access, entry.path):
                 found.add(entry.path)
         return found
 
@@ -149,7 +149,8 @@ def _guards(gate: Gate, *tools: str) -> list[Rule]:
 
 
 def _named_by(rules: list[Rule], gate: Gate) -> Iterator[str]:
-    return filter(None, (rule.named_path(gate.places) for rule in rules))
+    both = {gate.places, gate.places._replace(root=gate.places.origin or gate.places.root)}
+    return filter(None, (rule.named_path(places) for rule in rules for places in both))
 
 
 def _suspects_in(folders: Iterable[str]) -> Iterator[str]:

@@ -1,0 +1,142 @@
+"""Give a child a worktree, with its own working directory, path policy, shell and sandbox."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+import anyio.to_thread
+
+from agent_server.config.places import Places
+from agent_server.errors import Failure
+from agent_server.facts.store import as_title
+from agent_server.facts.types import Reminder, new_id
+from agent_server.jobs.children import Report, Task, work
+from agent_server.policy.gate import Gate
+from agent_server.policy.paths import PathPolicy
+from agent_server.policy.scopes import Scope
+from agent_server.session.checkpoints import Checkpoints
+from agent_server.session.confinement import Confinement
+from agent_server.session.rights import Rights
+from agent_server.session.session import Session
+from agent_server.workspace.files import Files, Proposal
+from agent_server.workspace.git import holds_blob
+from agent_server.workspace.shell import Shell
+from agent_server.workspace.worktrees import Worktree, worktrees_of
+
+_ABOUT = (
+    "You work in your own git worktree, a copy of the project's present files. Ignored files, "
+    "such as installed dependencies, and secrets are not in it. Change files only there. Do not "
+    "commit, stash or switch branches: your changes are merged when you finish."
+)
+# Copying is bound by the interpreter, so more threads would only keep the event loop waiting.
+_copying = anyio.CapacityLimiter(2)
+
+
+async def make_worktree(parent: Session, task: Task, child_id: str) -> Worktree:
+    """Raises NoWorktree. Whoever gets one must `finish` it."""
+    places, env, gate = parent.places, parent.shell.environment, parent.gate
+    worktree = Worktree(places, child_id, env)
+
+    def may_copy(path: str, blob_id: str | None) -> bool:
+        """Other sandboxes can see the copy. What is committed, they can get from git anyway."""
+        if any(gate.guards("read", path)):
+            return False
+        return not gate.paths.is_secret(path) or bool(blob_id and holds_blob(path, blob_id))
+
+    def make() -> None:
+        worktrees_of(places, env)
+        worktree.create(as_title(f"{task.role.name}: {task.description}"), may_copy)
+
+    await anyio.to_thread.run_sync(make, limiter=_copying)
+    return worktree
+
+
+async def finish(worktree: Worktree) -> str:
+    """Returns what went wrong, if anything."""
+    with anyio.CancelScope(shield=True):
+        try:
+            await anyio.to_thread.run_sync(worktree.finish, limiter=_copying)
+        except Failure as error:
+            return str(error)
+    return ""
+
+
+async def work_in(worktree: Worktree, child: Session, task: Task) -> Report:
+    """Each side names the project by its own path."""
+    original = child.places.root
+    _move(child, worktree)
+    try:
+        child.record(Reminder(_ABOUT))
+        prompt = respelt(task.prompt, original, worktree.path)
+        report = await work(child, task._replace(prompt=prompt))
+    finally:
+        with anyio.CancelScope(shield=True):
+            await child.shell.close()
+            await child.confinement.close()
+    return report._replace(text=respelt(report.text, worktree.path, original))
+
+
+def respelt(text: str, old: Path, new: Path) -> str:
+    return re.sub(rf"(?<![\w./-]){re.escape(str(old))}(?!\.?[\w-])", lambda _: str(new), text)
+
+
+def _move(child: Session, worktree: Worktree) -> None:
+    before = child.places
+    cwd = worktree.path / before.cwd.relative_to(before.root)
+    cwd.mkdir(parents=True, exist_ok=True)
+    temporary = child.confinement.temporary.with_name(f"a3s-{new_id()}")
+    environment = child.shell.environment
+    child.places = Places(before.home, cwd, worktree.path, origin=before.root)
+    child.shell = Shell(cwd, child.log.folder / "output")
+    child.shell.environment = environment
+    child.rights = _RightsInCopy(child.rights, child.places, (child.shell.spill_folder, temporary))
+    child.confinement = Confinement(child, temporary)
+    child.checkpoints = _NoCheckpoints(child, worktree)
+    child.files = Files(child.checkpoints.take_replaced)
+    child.withheld_tools = [*child.withheld_tools, "snapshot"]
+
+
+class _RightsInCopy(Rights):
+    """The parent's rules and grants as they are at each call, about the copy's paths."""
+
+    def __init__(self, parents: Rights, places: Places, own_folders: Sequence[Path]) -> None:
+        self._parents, self._places = parents, places
+        self._policy_for = partial(PathPolicy.for_copy, places=places, own=own_folders)
+        self._derived_from: PathPolicy | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._parents, name)
+
+    def gate(self, mode: str, narrower: Sequence[Scope], sandboxed: bool, mark: str | None) -> Gate:
+        gate = self._parents.gate(mode, narrower, sandboxed, mark)
+        if gate.paths is not self._derived_from:
+            self._derived_from, self.paths = gate.paths, self._policy_for(gate.paths)
+        return gate._replace(places=self._places, paths=self.paths)
+
+
+class _NoCheckpoints(Checkpoints):
+    """What changes in the copy needs no undo until it is merged."""
+
+    def __init__(self, child: Session, worktree: Worktree) -> None:
+        super().__init__(child)
+        self._worktree = worktree
+
+    @contextlib.asynccontextmanager
+    async def around_edit(self, proposal: Proposal) -> AsyncIterator[None]:
+        if proposal.path.is_relative_to(self._worktree.path):
+            self._worktree.note_edit(proposal.path)
+            yield
+        else:
+            async with self._session.root.checkpoints.around_edit(proposal):
+                yield
+
+    @contextlib.asynccontextmanager
+    async def around_command(self, call_id: str) -> AsyncIterator[None]:
+        yield
+
+    def look_ahead(self) -> None:
+        pass

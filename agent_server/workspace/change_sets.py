@@ -1,0 +1,128 @@
+"""What an agent changed in its worktree, kept with the user until it is applied or discarded."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from agent_server.config.places import Places, stored_lines
+from agent_server.facts.types import FileDelta, Version
+from agent_server.workspace import disk, git, text
+
+_CHUNK = 1 << 20
+
+
+def records_of(places: Places) -> Path:
+    return places.kept_for(places.root) / "worktrees"
+
+
+def version_of(path: str, copy_to: str | None = None) -> Version | None:
+    """Its key is the id that git would give the raw content. A folder's is empty."""
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    digest = hashlib.sha1(b"blob %d\0" % status.st_size)
+    if stat.S_ISLNK(status.st_mode):
+        digest.update(target := os.readlink(os.fsencode(path)))
+        if copy_to:
+            os.symlink(target, copy_to)
+    elif stat.S_ISREG(status.st_mode):
+        with open(path, "rb", 0) as file, open(copy_to or os.devnull, "wb") as copy:
+            while chunk := file.read(min(_CHUNK, status.st_size + 1)):
+                digest.update(chunk)
+                copy.write(chunk)
+        if copy_to:
+            os.chmod(copy_to, stat.S_IMODE(status.st_mode))
+            os.utime(copy_to, ns=(status.st_atime_ns, status.st_mtime_ns))
+    else:
+        return {"mode": status.st_mode, "key": ""}
+    return {"mode": status.st_mode, "key": digest.hexdigest()}
+
+
+class ChangeSet:
+    """Its paths are relative to the repository's root. Its methods block."""
+
+    def __init__(self, places: Places, name: str, env: Mapping[bytes, bytes]) -> None:
+        self.name, self.folder = name, records_of(places) / name
+        self.root, self._env = places.root, env
+        self._list, self._contents = self.folder / "changes", self.folder / "contents"
+
+    @property
+    def title(self) -> str:
+        return "".join(stored_lines(self.folder / "title"))
+
+    @property
+    def is_saved(self) -> bool:
+        return self._list.exists()
+
+    @property
+    def deltas(self) -> list[FileDelta]:
+        return [*map(json.loads, filter(None, stored_lines(self._list)))]
+
+    def describe(self, title: str) -> None:
+        self._contents.mkdir()
+        (self.folder / "title").write_text(title, "utf-8")
+
+    def store(self, path: str, version: Version) -> None:
+        if stat.S_ISLNK(version["mode"]):
+            (self._contents / version["key"]).write_bytes(os.readlink(os.fsencode(path)))
+        else:
+            shutil.copyfile(path, self._contents / version["key"])
+
+    def save(self, deltas: Sequence[FileDelta], worktree: Path) -> None:
+        """Synced, since the worktree is about to be removed."""
+        for delta in deltas:
+            if after := delta["after"]:
+                self.store(f"{worktree}/{delta['path']}", after)
+                with open(self._contents / after["key"], "rb") as file:
+                    os.fsync(file.fileno())
+        self._write_list(deltas)
+
+    def keep_only(self, deltas: Sequence[FileDelta]) -> None:
+        if not deltas:
+            self.discard()
+            return
+        self._write_list(deltas)
+        needed = {side["key"] for d in deltas for side in (d["before"], d["after"]) if side}
+        for key in set(os.listdir(self._contents)) - needed:
+            (self._contents / key).unlink()
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def content(self, version: Version) -> bytes | None:
+        """None if it was only in git, which has dropped it since."""
+        with contextlib.suppress(FileNotFoundError):
+            return (self._contents / version["key"]).read_bytes()
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            return git.query(self.root, self._env, "cat-file", "blob", version["key"])
+        return None
+
+    def text(self, version: Version | None) -> str | None:
+        """None unless it is a file that the edit tools could have written."""
+        data = self.content(version) if version and stat.S_ISREG(version["mode"]) else None
+        if data is None or len(data) > disk.MAX_TEXT_BYTES or b"\0" in data:
+            return None
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode()
+        return None
+
+    def merged(self, base: str, ours: str, theirs: str) -> str | None:
+        """Both sides' changes to the base; None if they touch the same lines."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            sides = {f"{folder}/{n}": side for n, side in enumerate((ours, base, theirs))}
+            for path, side in sides.items():
+                Path(path).write_bytes(text.encode(side))
+            with contextlib.suppress(subprocess.SubprocessError):
+                return text.decode(git.query(self.root, self._env, "merge-file", "-p", *sides))
+        return None
+
+    def _write_list(self, deltas: Sequence[FileDelta]) -> None:
+        disk.swap_in(self._list, "".join(json.dumps(each) + "\n" for each in deltas).encode())

@@ -1,0 +1,228 @@
+"""A git worktree that starts from a checkout's present files, and ends as a `ChangeSet`.
+
+All of this blocks, so it belongs in a thread. Files are copied and compared as raw bytes: no hook
+or filter of the repository runs.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+import stat
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from anyio.from_thread import check_cancelled
+
+from agent_server.config.places import Places, append_private, stored_lines
+from agent_server.errors import Failure
+from agent_server.facts.types import FileDelta
+from agent_server.workspace import git
+from agent_server.workspace.change_sets import ChangeSet, records_of, version_of
+
+_MAX_FILES, _MAX_BYTES = 200_000, 2 << 30
+_registering = threading.Lock()  # git trips over a worktree that another git is still adding
+
+# From a file's path, and its id in git's index if it is there, to whether it may be copied.
+MayCopy = Callable[[str, str | None], bool]
+
+
+class NoWorktree(Failure):
+    """Its message completes "because"."""
+
+
+def require_repository(places: Places) -> None:
+    if not os.path.exists(places.root / ".git") or places.home.is_relative_to(places.root):
+        raise NoWorktree("this is not a git repository")
+
+
+class Worktree:
+    """Whoever holds its lock is using it. The system frees that if we die."""
+
+    def __init__(self, places: Places, name: str, env: Mapping[bytes, bytes]) -> None:
+        # Not in ~/.a3s, which is closed to agents, nor in /tmp, which a restart empties.
+        self.path = (places.home / ".local/state/a3s/worktrees").resolve() / f"a3s-{name}"
+        self.changes = ChangeSet(places, name, env)
+        self._places, self._env = places, env
+        self._start, self._edited = (self.changes.folder / each for each in ("start", "edited"))
+        self._lock = -1
+
+    def create(self, title: str, may_copy: MayCopy) -> None:
+        """Raises NoWorktree."""
+        require_repository(self._places)
+        try:
+            self._places.kept_for(self._places.root).mkdir(0o700, parents=True, exist_ok=True)
+            self.changes.folder.mkdir(0o700, parents=True)
+            self._take_lock()
+            self.changes.describe(title)
+            files = self._files_to_copy(may_copy)
+            self._register()
+            self._fill(files)
+        except BaseException as error:
+            self._remove()
+            self.changes.discard()
+            self._release()
+            if isinstance(error, OSError | subprocess.SubprocessError):
+                raise NoWorktree(f"no worktree could be made ({_explain(error)})") from None
+            raise
+
+    def note_edit(self, path: Path) -> None:
+        """So that it comes back even if git ignores it."""
+        append_private(self._edited, json.dumps(str(path.relative_to(self.path))) + "\n")
+
+    def finish(self) -> None:
+        """Keep what has changed, and remove the rest. If that fails, everything stays."""
+        try:
+            if self._start.exists() and self.path.is_dir() and not self.changes.is_saved:
+                self.changes.save(list(self._differences()), self.path)
+            self._remove()
+            self.changes.keep_only(self.changes.deltas)
+        except (OSError, subprocess.SubprocessError) as error:
+            why = _explain(error)
+            raise Failure(f"Its changes could not be collected ({why}); see {self.path}.") from None
+        finally:
+            self._release()
+
+    def recover(self) -> None:
+        """Finish it, if whoever used it has died."""
+        with contextlib.suppress(OSError, Failure):
+            self._take_lock()
+            self.finish()
+        self._release()
+
+    def _take_lock(self) -> None:
+        self._lock = os.open(self.changes.folder, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _release(self) -> None:
+        if self._lock >= 0:
+            os.close(self._lock)
+        self._lock = -1
+
+    def _git(self, folder: Path, *arguments: str) -> bytes:
+        return git.query(folder, self._env, "-c", f"core.hooksPath={os.devnull}", *arguments)
+
+    def _listing(self, root: Path) -> dict[str, str | None]:
+        """Tracked and unignored files, also of repositories within, with the index's ids."""
+        entries = os.fsdecode(self._git(root, "ls-files", "-sz")).split("\0")[:-1]
+        others = os.fsdecode(self._git(root, "ls-files", "-oz", "--exclude-standard"))
+        found: dict[str, str | None] = dict.fromkeys(others.split("\0")[:-1])
+        inner = [name for name in found if name.endswith("/")]
+        for about, name in (entry.split("\t", 1) for entry in entries):
+            found[name] = about.split()[1]
+            inner += [f"{name}/"] * about.startswith("160000")
+        for folder in inner:
+            if os.path.exists(root / folder / ".git") and not (root / folder).is_symlink():
+                found.update((folder + name, None) for name in self._listing(root / folder))
+        return found
+
+    def _files_to_copy(self, may_copy: MayCopy) -> dict[str, str | None]:
+        root, files, size = self._places.root, {}, 0
+        for name, blob_id, status in _present(root, self._listing(root)):
+            check_cancelled()
+            if may_copy(f"{root}/{name}", blob_id):
+                files[name], size = blob_id, size + status.st_size
+            if len(files) > _MAX_FILES or size > _MAX_BYTES:
+                limit = f"{_MAX_FILES:,} files or {_MAX_BYTES >> 30} GiB"
+                raise NoWorktree(f"the repository has over {limit} to copy")
+        return files
+
+    def _register(self) -> None:
+        root = self._places.root
+        try:
+            commit = self._git(root, "rev-parse", "--verify", "HEAD")
+        except subprocess.CalledProcessError:  # no commit yet, and a worktree needs one
+            identity = "-c", "user.name=a3s", "-c", "user.email=a3s@localhost"
+            nothing = self._git(root, "mktree").decode().strip()
+            commit = self._git(root, *identity, "commit-tree", "--no-gpg-sign", nothing)
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        where = str(self.path), commit.decode().strip()
+        with _registering:
+            self._git(root, "worktree", "add", "--detach", "--no-checkout", *where)
+        self._git(self.path, "read-tree", "HEAD")
+
+    def _fill(self, files: Mapping[str, str | None]) -> None:
+        for folder in {os.path.dirname(name) for name in files}:
+            os.makedirs(self.path / folder, exist_ok=True)
+        with open(partial := self._start.with_suffix(".part"), "w") as start:
+            for name, blob_id in files.items():
+                check_cancelled()
+                copy = f"{self.path}/{name}"
+                if version := version_of(f"{self._places.root}/{name}", copy_to=copy):
+                    if version["key"] != blob_id:  # or else git has it
+                        self.changes.store(copy, version)
+                    print(json.dumps([name, version, _stamp(os.lstat(copy))]), file=start)
+        partial.rename(self._start)
+
+    def _differences(self) -> Iterator[FileDelta]:
+        with open(self._start) as lines:
+            start = {name: (version, stamp) for name, version, stamp in map(json.loads, lines)}
+        edited = map(json.loads, filter(None, stored_lines(self._edited)))
+        names = dict.fromkeys([*start, *edited]) | self._made()
+        present = {name: status for name, _, status in _present(self.path, names)}
+        for name in sorted(names):
+            before, stamp = start.get(name, (None, None))
+            if name not in present or _stamp(present[name]) != stamp:
+                after = version_of(f"{self.path}/{name}") if name in present else None
+                if after != before:
+                    yield {"path": name, "before": before, "after": after}
+
+    def _made(self) -> dict[str, str | None]:
+        """Submodules are plain folders here, which git looks into once they leave the index."""
+        entries = os.fsdecode(self._git(self.path, "ls-files", "-sz")).split("\0")
+        if links := [each.split("\t", 1)[1] for each in entries if each.startswith("160000")]:
+            self._git(self.path, "update-index", "--force-remove", "--", *links)
+        return self._listing(self.path)
+
+    def _remove(self) -> None:
+        for folder, _, _ in os.walk(self.path):  # as Go leaves its module cache
+            if not os.access(folder, os.W_OK):
+                with contextlib.suppress(OSError):
+                    os.chmod(folder, 0o700)
+        shutil.rmtree(self.path, ignore_errors=True)
+        with _registering, contextlib.suppress(OSError, subprocess.SubprocessError):
+            self._git(self._places.root, "worktree", "remove", "--force", str(self.path))
+        for record in (self._start, self._edited):
+            record.unlink(missing_ok=True)
+
+
+def worktrees_of(places: Places, env: Mapping[bytes, bytes]) -> list[Worktree]:
+    """Those in use and those whose changes are kept, after finishing any that a crash left."""
+
+    def listed() -> list[Worktree]:
+        return [Worktree(places, each.name, env) for each in sorted(records_of(places).glob("*"))]
+
+    for each in listed():  # one without a title is being made just now, and is not locked yet
+        if each.changes.title and (each.path.exists() or not each.changes.is_saved):
+            each.recover()
+    return listed()
+
+
+def _present(
+    root: Path, names: Mapping[str, str | None]
+) -> Iterator[tuple[str, str | None, os.stat_result]]:
+    """The files and links among these, but none that is reached through a link."""
+    folders = {os.path.dirname(f"{root}/{name}") for name in names}
+    direct = {folder for folder in folders if os.path.realpath(folder) == folder}
+    for name, blob_id in names.items():
+        path = f"{root}/{name}"
+        try:
+            status = os.lstat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+        if is_file and os.path.dirname(path) in direct:
+            yield name, blob_id, status
+
+
+def _stamp(status: os.stat_result) -> list[int]:
+    """A copy has its original's older time, so even a write in the same tick changes this."""
+    return [status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _explain(error: Exception) -> str:
+    said = getattr(error, "stderr", None)
+    return " ".join((os.fsdecode(said) if said else str(error)).split())[:300]

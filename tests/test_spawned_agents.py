@@ -1,0 +1,164 @@
+"""Agents in the background, side questions, the judge, and delegation by the config."""
+
+import json
+import re
+
+from support.delegating import job, parallel, requests_of, spawn, worktrees
+from support.scripted_model import Turn, call, calls, say
+from support.turns import NEVER, PRICES, facts, last_said, streamed, wait_for_file
+from support.undoing import commit_all, said, view
+from support.world import is_alive, tool_results
+
+WRITE = call("write", file_path="made.txt", content="made\n")
+SMALL = 'models "small" {}'
+
+
+def spawned(agent, *arguments):
+    return re.search(r"Agent (\w+) is running", str(agent.do(spawn(*arguments)).calls))[1]
+
+
+def repository(world):
+    world.write("a.txt", "a\n")
+    commit_all(world)
+
+
+def test_a_spawned_agent_asks_between_turns_and_its_work_survives_a_crash(world):
+    repository(world)
+    world.configure(model=PRICES)
+    agent, go = world.agent(), []
+    held = Turn(tools=WRITE.tools, pause=(1, lambda: go))
+    half = call("write", file_path="half.txt", content="half\n")
+    world.model.routes = {"job A": [held, say("Report A")], "job B": [half, NEVER]}
+    first = spawned(agent, "general", "A")
+    assert "still running" in str(agent.do(call("agent_wait", timeout=0)).calls)
+    go.append(True)
+    agent.client.wait_until(lambda: "has finished" in streamed(agent.client))
+    [asked] = agent.client.permissions
+    assert asked["toolCall"]["title"] == f"[general {first}] Write made.txt"
+    assert not (world.work / "made.txt").exists()
+    second = spawned(agent, "general", "B")
+    agent.client.wait_until(lambda: len(requests_of(world, "B")) == 2)
+    agent.client.kill()
+
+    agent = world.agent(load=agent.session)
+    assert agent.replay.of_kind("usage_update")[-1]["cost"]["amount"] == 0.9
+    turn = agent.do(call("agent_list"), call("agent_wait"))
+    assert f"{first} has ended; {second} has ended" in last_said(world.model.requests[-3])
+    listed, told = tool_results(world.model.requests[-1])[-2:]
+    assert f"{first} (general: A): done" in listed and "(general: B): interrupted" in listed
+    assert "Report A\nApplied its changes to made.txt." in told
+    assert "killed while it ran" in told and f"/worktree apply {second}" in told
+    assert f"[agent {first}] Merge made.txt" in [each["title"] for each in turn.calls]
+    assert "+half" in said(agent, f"worktree diff {second}") and not worktrees(world)
+    said(agent, "undo")
+    assert not (world.work / "made.txt").exists()
+
+
+def test_each_way_of_stopping_reaches_a_spawned_agents_command(world):
+    repository(world)
+    agent = world.agent("--mode", "yolo")
+
+    def interrupt(_):
+        count = len(world.model.requests)
+        turn = agent.start("Wait", call("agent_wait"))
+        agent.client.wait_until(lambda: len(world.model.requests) > count)
+        agent.client.cancel(agent.session)
+        assert agent.client.wait(turn).stop == "cancelled"
+
+    ways = [
+        lambda name: agent.do(call("agent_cancel", id=name)),
+        lambda name: said(agent, f"agents stop {name}"),
+        interrupt,
+        lambda _: agent.request("session/close"),
+    ]
+    for number, stop in enumerate(ways):
+        file = world.root / f"pid{number}"
+        world.model.routes = {"job A": [call("bash", command=f"echo $$ >{file}; exec sleep 600")]}
+        name = spawned(agent, "general", "A")
+        pid = wait_for_file(agent.client, file)
+        assert view(agent, "agents")["rows"][0]["cells"][3].startswith("running: echo $$")
+        stop(name)
+        agent.client.wait_until(lambda pid=pid: not is_alive(pid) and not worktrees(world))
+        log = world.log_of(agent.session).with_suffix("") / "jobs" / f"{name}.jsonl"
+        assert facts(log)[-1]["stop"] == "cancelled"
+
+
+def test_a_spawned_agent_keeps_the_limits_of_its_turn_and_rules_about_task_hold(world):
+    world.configure('permissions { deny = ["task(review)"] }', provider=SMALL)
+    world.write("a.txt", "hush\n")
+    world.write(".a3s/commands/narrow.md", "---\nallowed-tools: task\n---\nLook")
+    world.write(
+        ".a3s/agents/meek.md",
+        "---\ndescription: Meek\nconfirmation_inheritance: deny_on_ask\nmodel: mock/small\n"
+        "max_steps: 1\n---\nBe meek.",
+    )
+    agent, go = world.agent(), []
+    read = Turn(tools=[("read", {"file_path": "a.txt"})], pause=(1, lambda: go))
+    world.model.routes = {"job A": [read, say("Could not.")], "job M": [WRITE]}
+    agent.prompt("/narrow", call("task", **job("explore", "A"), background=True), say("Begun."))
+    go.append(True)
+    agent.client.wait_until(lambda: "has finished" in streamed(agent.client))
+    assert "narrow.md allows only" in tool_results(requests_of(world, "A")[-1])[0]
+
+    for way in (parallel("review", "R"), spawn("Review", "R")):
+        assert "task(review)" in agent.result(way)
+    assert "ran out of steps" in agent.result(call("task", **job("meek", "M")))
+    [request] = requests_of(world, "M")
+    assert request.json()["model"] == "small" and b"Be meek." in request.body
+    assert not agent.client.permissions and not (world.work / "made.txt").exists()
+
+
+def test_a_headless_run_does_not_end_before_its_agents(world):
+    world.model.routes = {"job A": [say("Report A")]}
+    world.model.play([spawn("explore", "A"), say("Bye."), call("agent_wait"), say("All in.")])
+    assert world.run("exec", "Go").stdout.strip().endswith("All in.")
+    assert "Report A" in tool_results(world.model.requests[-1])[-1]
+
+
+def test_a_side_question_knows_the_conversation_and_stays_out_of_it(world, agent):
+    agent.prompt("The word is quince.", say("Noted."))
+    turn = agent.start("Go on", NEVER)
+    agent.client.wait_until(lambda: len(world.model.requests) == 2)
+    world.model.routes = {"Which word?": [WRITE, say("It was quince.")]}
+    agent.request("_a3s/command", words=["btw", "Which word?"])
+    agent.client.wait_until(lambda: "btw: It was quince." in streamed(agent.client))
+    assert b"The word is quince" in world.model.requests[-1].body
+    assert tool_results(world.model.requests[-1])[0].startswith("Denied")
+    [row] = view(agent, "agents")["rows"]
+    assert said(agent, row["command"])[-1] == "It was quince."
+    agent.client.cancel(agent.session)
+    agent.client.wait(turn)
+    agent.do()
+    assert b"Which word" not in world.model.requests[-1].body
+
+
+def test_the_judge_answers_for_each_file_that_may_be_read(world):
+    world.configure(
+        'fast_model = "mock/small"\npermissions { deny = ["read(c.txt)"] }', provider=SMALL
+    )
+    for name, text in {"a": "apple", "b": "brick", "c": "hush", "d": "long\n" * 30_000}.items():
+        world.write(f"{name}.txt", text)
+    agent = world.agent()
+    world.model.routes = {
+        "apple": [say('{"reason": "A fruit.", "answer": "yes"}')],
+        "brick": [say('{"reason": "Hm.", "answer": "perhaps"}')] * 3,
+    }
+    files = [f"{name}.txt" for name in "abcd"]
+    a, b, c, d = agent.result(call("judge", question="Edible?", files=files)).split("\n")
+    assert a == "a.txt: yes: A fruit." and b.startswith("b.txt: not judged: The answer does not")
+    assert c.startswith("c.txt: not judged: Denied") and "too long" in d
+    assert world.model.requests[1].json()["model"] == "small"
+    assert b"apple" not in world.model.requests[-1].body
+    assert "have not read it" in agent.result(call("write", file_path="a.txt", content=""))
+
+
+def test_auto_delegation_runs_the_confident_picks_first(world):
+    world.configure("auto_delegation { enabled = true  max_tasks = 2  manual_delegation = false }")
+    sure = {"A": 0.8, "B": 0.5, "C": 0.9, "D": 0.75}
+    picks = [job("explore", name) | {"confidence": value} for name, value in sure.items()]
+    world.model.routes = {f"job {name}": [say(f"Report {name}")] for name in sure}
+    world.model.routes["The agents:"] = [say(json.dumps({"tasks": picks}))]
+    world.agent().do(calls(call("task", **job("explore", "E"))))
+    last = world.model.requests[-1]
+    assert re.findall(rb"Report (\w)", last.body) == [b"A", b"C"]
+    assert tool_results(last)[0].startswith("There is no tool task")
