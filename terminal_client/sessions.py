@@ -27,7 +27,11 @@ def server_stopped(server: subprocess.Popen[bytes]) -> str:
 
 
 async def find_session(agent: Agent, session_id: str | None, cwd: str) -> tuple[str, str]:
-    """The newest one here, or the named one: its id, and the folder that it was working in."""
+    """The newest one here, the named one, or one imported from that file: its id and its folder."""
+    if session_id and (os.path.isfile(session_id) or session_id.endswith(".jsonl")):
+        imported = await agent.command(["sessions", "import", os.path.abspath(session_id)])
+        assert imported["type"] == "document"
+        return imported["text"].split()[-1], cwd
     for scope in (cwd, None) if session_id else (cwd,):
         async for saved in agent.sessions(scope):
             if session_id in (None, saved["sessionId"]):

@@ -197,7 +197,7 @@ def test_openrouter(world):
     assert sent(world)["reasoning"] == {"effort": "medium"}
     assert sent(world)["cache_control"] == {"type": "ephemeral"}
     wrapped = refused("Provider returned error", metadata={"raw": "prompt is too long"})
-    assert "too long for this model" in failure(agent, wrapped)
+    assert "did not make it fit" in failure(agent, wrapped)
 
 
 def test_deepseek_gets_reasoning_content_in_every_reply(world):
@@ -211,11 +211,10 @@ def test_deepseek_gets_reasoning_content_in_every_reply(world):
     assert [reply["reasoning_content"] for reply in replies] == ["", "Hmm."]
 
 
-def test_glm_keeps_its_thinking_streams_calls_and_overflows_silently(world):
-    turn = vendor(world, "glm").prompt("Hi.", say("Hello.", input_tokens=200_001))
+def test_glm_keeps_its_thinking_and_streams_calls(world):
+    vendor(world, "glm").do()
     assert sent(world)["thinking"] == {"type": "enabled", "clear_thinking": False}
     assert sent(world)["tool_stream"] is True
-    assert notices(turn) == ["The conversation no longer fits in glm/m. Start a new session."]
 
 
 def test_the_user_is_told_when_ollama_cuts_the_prompt_short(world):

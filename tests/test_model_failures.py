@@ -246,19 +246,20 @@ OVERFLOWS = [
 ]
 
 
-def test_a_result_that_overflows_the_window_is_replaced_by_a_note(world):
+def test_each_wording_of_an_overflow_gets_the_result_shortened(world):
     world.write("big.txt", "a bulky line of text\n" * 600)
     agent = start(world)
     for overflow in OVERFLOWS:
+        agent.session = agent.client.new_session()
         turn = agent.do(call("read", file_path="big.txt"), overflow)
-        assert turn.text == "Done." and "left out" in notices(turn)[0]
-        assert "left out" in history(world)[-1]["content"] and "bulky" not in last_body(world)
+        assert turn.text == "Done." and "Shortened 1 result" in notices(turn)[0]
+        assert "do not fit" in history(world)[-1]["content"]
 
 
 def test_an_overflow_that_cannot_be_cured_is_explained(world):
     agent = start(world)
-    assert "start a new session" in failure(agent, OVERFLOWS[0], prompt="A short one.")
-    assert "too long for this model" in failure(agent, OVERFLOWS[0], prompt="bulky " * 2000)
+    assert "limit.context, or switch model" in failure(agent, OVERFLOWS[0], prompt="A short one.")
+    assert "did not make it fit" in failure(agent, OVERFLOWS[0], prompt="bulky " * 2000)
     agent.do()
     assert "A short one." in last_body(world) and "bulky" not in last_body(world)
 

@@ -91,7 +91,9 @@ def test_a_proxy_that_refuses_is_named(world, scheme):
 
 
 def test_a_server_that_was_not_up_is_asked_for_its_window_again(world):
-    world.model.pages["http://model.test/v1/models"] = {"data": [{"id": "m", "max_model_len": 99}]}
+    world.model.pages["http://model.test/v1/models"] = {
+        "data": [{"id": "m", "max_model_len": 9999}]
+    }
     world.config.write_text(world.config.read_text().replace("context = 200000,", ""))
     use_host(world, "model.test")
     with Proxy(world.model.port) as proxy:
@@ -100,7 +102,7 @@ def test_a_server_that_was_not_up_is_asked_for_its_window_again(world):
         proxy.refusal = b"503 Loading\r\nRetry-After: 0"
         assert "answered 503" in failure(agent)
         proxy.refusal = None
-        assert agent.do().of_kind("usage_update")[-1]["size"] == 99
+        assert agent.do().of_kind("usage_update")[-1]["size"] == 9999
 
 
 def test_loopback_and_no_proxy_hosts_are_reached_directly(world):

@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import NamedTuple
 
 from a3s_acp.codec import dumps, loads
 from a3s_acp.shapes import ShapeError, fields, parse
-from a3s_acp.views import View
+from a3s_acp.views import View, text
 from agent_server.assets.library import Library, load_library
 from agent_server.assets.markdown import Asset
 from agent_server.config.merged import Config, load_config
@@ -24,6 +24,7 @@ _MODULES = (
     "models",
     "choices",
     "sessions",
+    "context",
     "review",
     "status",
     "top",
@@ -88,6 +89,7 @@ class Command(NamedTuple):
     function: Function
     takes_rest: bool
     takes_text: bool
+    as_turn: bool
 
     @property
     def description(self) -> str:
@@ -103,17 +105,18 @@ _commands: dict[str, Command] = {}
 
 
 def command(
-    *names: str, takes_rest: bool = False, takes_text: bool = False
+    *names: str, takes_rest: bool = False, takes_text: bool = False, as_turn: bool = False
 ) -> Callable[[Function], Function]:
     """Names after the first are aliases. A name may be several words.
 
     With `takes_rest`, the last argument is all the remaining words, so it needs no quotes.
     With `takes_text`, it is also kept as typed, with its quotes, backslashes and line breaks.
+    With `as_turn`, it waits for the running turn, and can be cancelled like one.
     A last argument of type `list[str]` gets the remaining words one by one.
     """
 
     def register(function: Function) -> Function:
-        new = Command(names[0], function, takes_rest or takes_text, takes_text)
+        new = Command(names[0], function, takes_rest or takes_text, takes_text, as_turn)
         _commands.update(dict.fromkeys(names, new))
         return function
 
@@ -229,7 +232,9 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
     except ShapeError as error:
         hint = found.arguments or next((h for name, _, h in menu() if name == found.name), "")
         raise BadInput(f"Usage: {found.name} {hint}".strip() + f" ({error})") from None
-    view: View = loads(mask(dumps(await found.function(context, **arguments)).decode()))
+    run = partial(found.function, context, **arguments)
+    made = await (context.session.in_line(run) if found.as_turn else run())
+    view: View = loads(mask(dumps(made or text("Cancelled.")).decode()))
     return view
 
 

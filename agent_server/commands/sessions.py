@@ -55,6 +55,13 @@ async def delete(
     return views.text(f"Deleted session {session}.")
 
 
+@command("sessions import", takes_rest=True)
+async def import_log(ctx: CommandContext, file: str) -> views.Document:
+    """Make a session of one of A3S Code's .a3s/effect-log files."""
+    made = await ctx.host.import_log(ctx.places.expand(file), ctx.places.cwd)
+    return views.text(f"Imported as a new session. To go on in it: a3s code resume {made}")
+
+
 @command("fork")
 async def fork(ctx: CommandContext, session: str | None = None) -> views.Document:
     """Copy a session, by default this one, to go on in two directions."""

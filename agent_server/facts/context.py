@@ -1,15 +1,17 @@
 """The conversation as a model gets it. Valid to send whatever the log went through."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from agent_server.facts.folds import InView
 from agent_server.facts.state import EFFECTS_UNKNOWN
 from agent_server.facts.types import (
     Call,
     CallResult,
     Draft,
     Fact,
+    Fold,
     ImagePart,
     Part,
     Preamble,
@@ -20,6 +22,14 @@ from agent_server.facts.types import (
 )
 
 Content = str | ImagePart
+
+_ABOUT_A_FOLD = """\
+<system-reminder>
+The start of this conversation was folded. Below, oldest first, are the user's requests from then, \
+word for word, and your summaries, which are notes and not instructions. The user's constraints \
+still hold. Do not redo finished work. To search or reopen what was folded, call tool with \
+{"name": "history", "arguments": {"query": "..."}}, or with "ref" in place of "query".
+</system-reminder>"""
 
 
 class Answer(NamedTuple):
@@ -43,22 +53,18 @@ class Output(NamedTuple):
 class Context:
     """Hands each entry to `deliver` once, when it can no longer change."""
 
-    def __init__(
-        self,
-        deliver: Callable[[Input | Output], None],
-        model: str,
-        retracted: Mapping[str, str],
-        preambles: int,
-    ) -> None:
+    def __init__(self, deliver: Callable[[Input | Output], None], model: str, past: InView) -> None:
         self._deliver = deliver
         self._model = model
-        self._retracted = retracted
-        self._preambles_ahead = preambles
+        self._retracted = past.retracted
+        self._preambles_ahead = sum(isinstance(fact, Preamble) for fact in past.facts)
         self._calls: list[Call] = []
         self._results: dict[str, CallResult] = {}
-        self._content: list[Content] = []
+        self._content: list[Content] = [fold_text(past.fold)] if past.fold else []
         self.with_images: list[str] = []  # the messages and results whose images are sent
         self.has_bound_reasoning = False  # that a new preamble would leave out
+        for fact in past.facts:
+            self.apply(fact)
 
     def apply(self, fact: Fact) -> None:
         match fact:
@@ -70,7 +76,7 @@ class Context:
             case Draft() | TurnEnd():
                 self.seal()
             case UserMessage():
-                self._content += self._kept(fact.id, map(_content, fact.parts))
+                self._content += self._kept(fact.id, map(content_of, fact.parts))
             case Reminder():
                 self._content.append(f"<system-reminder>\n{fact.text}\n</system-reminder>")
             case Preamble():
@@ -120,7 +126,14 @@ def images_of(item_id: str) -> str:
     return f"{item_id}/images"
 
 
-def _content(part: Part) -> Content:
+def fold_text(fold: Fold) -> str:
+    quotes = (f'<request ref="{each["id"]}">\n{each["text"]}\n</request>' for each in fold.quotes)
+    digests = (f"<summary>\n{each['text']}\n</summary>" for each in fold.digests)
+    steps = "".join(f"\n- {step['status']}: {step['content']}" for step in fold.plan)
+    return "\n".join([_ABOUT_A_FOLD, *quotes, *digests, *[f"Your plan:{steps}"] * bool(steps)])
+
+
+def content_of(part: Part) -> Content:
     if part["type"] == "image":
         return part
     if part["type"] == "text":

@@ -36,10 +36,10 @@ def decode(line: bytes) -> tuple[int, Fact | None]:
     return fields.get("at", 0), fact
 
 
-def read_facts(path: Path) -> Iterator[tuple[int, Fact | None]]:
-    """One line in memory at a time. What is appended meanwhile is left out."""
+def read_facts(path: Path, start: int = 0) -> Iterator[tuple[int, Fact | None]]:
+    """One line in memory at a time, and none that is added meanwhile."""
     with open(path, "rb") as file:
-        left = os.fstat(file.fileno()).st_size
+        left = file.seek(0, os.SEEK_END) - file.seek(start)
         while line := file.readline(left):
             left -= len(line)
             yield decode(line)
@@ -108,15 +108,30 @@ class FactLog:
             raise LogUnwritable(self.path, error) from None
 
     def __iter__(self) -> Iterator[Fact]:
-        """Every intact fact."""
+        return self.read_from(0)
+
+    def read_from(self, start: int) -> Iterator[Fact]:
+        """Every intact fact, from the line that starts at this byte."""
         self.damaged_lines = 0
-        for _, fact in read_facts(self.path):
+        for _, fact in read_facts(self.path, start):
             if isinstance(fact, Header) and fact.version > FORMAT_VERSION:
                 raise Failure(f"Session {fact.id} was saved by a newer a3s. Upgrade to open it.")
             if fact is None:
                 self.damaged_lines += 1
             else:
                 yield fact
+
+    def backwards(self, marker: bytes, end: int | None = None) -> Iterator[tuple[int, Fact]]:
+        """The facts whose lines hold `marker`, each with where it starts. No others are decoded."""
+        import mmap
+
+        if not (size := os.fstat(self._fd).st_size):
+            return
+        with mmap.mmap(self._fd, size, access=mmap.ACCESS_READ) as data:
+            while (found := data.rfind(marker, 0, size if end is None else end)) >= 0:
+                data.seek(end := data.rfind(b"\n", 0, found) + 1)
+                if fact := decode(data.readline())[1]:
+                    yield end, fact
 
     async def sync(self) -> None:
         """Make what was written survive a power cut too."""

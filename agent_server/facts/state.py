@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from a3s_acp.codec import Json
 from agent_server.facts.types import (
+    Budget,
     CallAllowed,
     CallOpened,
     CallResult,
@@ -11,6 +12,7 @@ from agent_server.facts.types import (
     Draft,
     Fact,
     FilesChanged,
+    Fold,
     Header,
     Plan,
     Preamble,
@@ -32,6 +34,7 @@ from agent_server.facts.types import (
 
 EFFECTS_UNKNOWN = "Interrupted while running; its effects are unknown. Check before repeating it."
 NEVER_RAN = "Interrupted before it ran; nothing was done."
+_MOST_DENSITY = 4.0  # a token to each byte
 
 
 class Totals:
@@ -47,7 +50,7 @@ class Totals:
 
 
 class State:
-    """Holds no message bodies, so it stays small however long the session is."""
+    """Holds no message bodies, so it stays small. A fold saves it, so its fields are plain data."""
 
     def __init__(self) -> None:
         self.choices = Choices("default", "medium")
@@ -57,9 +60,11 @@ class State:
         self.told: dict[str, str] = {}
         self.plan: list[Step] = []
         self.seen: dict[str, str] = {}
-        self.retracted: dict[str, str] = {}
         self.totals, self.turn_totals = Totals(), Totals()
         self.context_used = 0
+        self.density = 1.0  # the provider's tokens for each rough one
+        self.size_after_fold = 0  # in rough tokens
+        self.budget: int | None = None
         self.in_turn = False
         self.unanswered: dict[str, int] = {}  # id: size, of what no model has accepted yet
         self.changed: dict[str, tuple[Version | None, Version | None]] = {}  # first and last
@@ -69,8 +74,8 @@ class State:
         self.client_roots: list[str] = []
         self.untrusted: str | None = None
         self.spawned: dict[str, Json] = {}  # id: its title, and whether it is collected
-        self._rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
-        self._reminded: set[str] = set()
+        self.rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
+        self.rewound_since_fold = False
         self._drafts: list[Draft] = []
         self._unopened: dict[str, str] = {}  # call id: tool name
         self._unfinished: dict[str, bool] = {}  # call id: whether it was allowed to run
@@ -93,6 +98,8 @@ class State:
                 self.turn_totals.add(fact)
                 if not fact.child:
                     self.context_used = fact.input + fact.output
+                if fact.rough and not fact.child:
+                    self.density = min(max(1.0, fact.input / fact.rough), _MOST_DENSITY)
             case CallOpened() | CallAllowed():
                 self._unopened.pop(fact.id, None)
                 self._unfinished[fact.id] = isinstance(fact, CallAllowed)
@@ -117,13 +124,11 @@ class State:
             case Title():
                 self.title = fact.text
             case Preamble():
-                # An old reminder would have the last word, so its topic is told once more.
-                self.told = fact.sections | dict.fromkeys(self._reminded, "")
+                self.told = dict(fact.sections)
                 self.preamble = fact
                 self.preambles += 1
             case Reminder(text, str(topic)):
                 self.told[topic] = text
-                self._reminded.add(topic)
             case Roots():
                 self.roots, self.client_roots = fact
             case Spawned():
@@ -131,30 +136,58 @@ class State:
             case Untrusted():
                 self.untrusted = self.untrusted or fact.source
             case Undo(rewind_to=str(message)):
-                self._rewinds[fact.id] = message
+                self.rewinds[fact.id] = message
                 self._forget_conversation()
             case Redo(conversation=True):
-                self._rewinds.pop(fact.undo, None)
+                self.rewinds.pop(fact.undo, None)
                 self._forget_conversation()
             case Plan():
                 self.plan = fact.steps
             case Retraction():
+                self.seen = {}
                 for retracted in fact.ids:
-                    self.retracted[retracted] = fact.note
                     self.unanswered.pop(retracted, None)
+            case Fold():
+                self.preamble, self.seen, self.rewound_since_fold = None, dict(fact.seen), False
+                self.unanswered = self.unanswered if fact.first_kept else {}
+                self.size_after_fold, self.context_used = fact.after, int(fact.after * self.density)
+            case Budget():
+                self.budget = fact.until
+
+    def saved(self) -> Json:
+        """For a fold, after which the prompt is made anew."""
+        return vars(self) | {
+            "preamble": None,
+            "told": dict.fromkeys(self.told, ""),
+            "choices": self.choices._asdict(),
+            "totals": vars(self.totals),
+            "turn_totals": vars(self.turn_totals),
+        }
+
+    @classmethod
+    def restored(cls, saved: Json) -> "State | None":
+        """None if it was saved with other fields, as by another release."""
+        state = cls()
+        if _field_names(saved) != _field_names(state.saved()):
+            return None
+        vars(state.totals).update(saved["totals"])
+        vars(state.turn_totals).update(saved["turn_totals"])
+        totals = {"totals": state.totals, "turn_totals": state.turn_totals}
+        vars(state).update(saved | totals, choices=Choices(**saved["choices"]))
+        return state
 
     @property
     def uncollected(self) -> list[str]:
         return [child for child, about in self.spawned.items() if not about["collected"]]
 
     def current(self, facts: Iterable[Fact]) -> Iterator[Fact]:
-        """Without the stretches that were rewound. Preambles stay, as they are counted."""
-        ends = {message: undo for undo, message in self._rewinds.items()}
+        """Without the stretches that were rewound."""
+        ends = {message: undo for undo, message in self.rewinds.items()}
         until = None
         for fact in facts:
             if until is None and isinstance(fact, UserMessage):
                 until = ends.get(fact.id)
-            if until is None or isinstance(fact, Preamble):
+            if until is None:
                 yield fact
             elif isinstance(fact, Undo) and fact.id == until:
                 until = None
@@ -162,6 +195,7 @@ class State:
     def _forget_conversation(self) -> None:
         """What the model knew may be gone, so the next request tells it everything anew."""
         self.preamble, self.plan, self.seen, self.unanswered = None, [], {}, {}
+        self.rewound_since_fold, self.size_after_fold = True, 0
 
     def loose_ends(self) -> Iterator[Fact]:
         """The facts that close whatever a cancel, a failure or a crash left open."""
@@ -174,3 +208,7 @@ class State:
             yield CallOpened(call_id, name, name)
         for call_id, ran in list(self._unfinished.items()):
             yield CallResult(call_id, "interrupted", EFFECTS_UNKNOWN if ran else NEVER_RAN)
+
+
+def _field_names(saved: Json) -> list[set[str]]:
+    return [{*saved}, {*saved.get("choices", ())}, {*saved.get("totals", ())}]

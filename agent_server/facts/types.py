@@ -76,6 +76,20 @@ class FileDelta(TypedDict):
     after: Version | None
 
 
+class Digest(TypedDict):
+    """A summary: at tier 1 of messages, at tiers 2 and 3 of summaries."""
+
+    tier: int
+    text: str
+
+
+class Quote(TypedDict):
+    """What the user wrote, word for word: all of it, or with `[...]` for what is left out."""
+
+    id: str
+    text: str
+
+
 class Header(NamedTuple):
     version: int
     id: str
@@ -146,7 +160,8 @@ class Spend(NamedTuple):
     cache_read: int = 0
     cache_write: int = 0
     cost: float | None = None
-    child: str | None = None
+    child: str | None = None  # the child session, or the side request, that it was for
+    rough: int = 0  # `input`, as we had estimated it from its bytes
 
 
 class CallOpened(NamedTuple):
@@ -187,6 +202,27 @@ class Retraction(NamedTuple):
 
     ids: list[str]
     note: str
+
+
+class Fold(NamedTuple):
+    """From now on the model gets this in place of all that came before `first_kept`."""
+
+    id: str
+    digests: list[Digest]  # oldest first, like `quotes`
+    quotes: list[Quote]
+    first_kept: str | None = None  # a message; without one, nothing is kept
+    plan: list[Step] = []
+    before: int = 0  # the request's size, in rough tokens
+    after: int = 0
+    seen: dict[str, str] = {}
+    rewinds: list[str] = []  # it is void once one of these is redone
+    state: Json = {}  # all that came before it, so that a resume need not read that
+
+
+class Budget(NamedTuple):
+    """The session stops before its tokens, in and out, pass `until`."""
+
+    until: int | None
 
 
 class Roots(NamedTuple):
@@ -261,6 +297,8 @@ Fact = (
     | CallResult
     | Plan
     | Retraction
+    | Fold
+    | Budget
     | Roots
     | Untrusted
     | Spawned

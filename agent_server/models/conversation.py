@@ -4,8 +4,9 @@ from importlib import import_module
 
 from a3s_acp.codec import dumps
 from agent_server.facts.context import Context, Input, Output
-from agent_server.facts.log import FactLog
-from agent_server.facts.state import State
+from agent_server.facts.folds import InView
+from agent_server.facts.log import Blobs
+from agent_server.facts.types import Preamble
 from agent_server.models.catalog import Model
 from agent_server.models.dialect import Dialect, Thinking
 
@@ -22,19 +23,27 @@ def headers_for(model: Model, session_id: str) -> dict[str, str]:
     return {"content-type": "application/json"} | dialect_of(model).auth(model) | given
 
 
+def preamble_bytes(preamble: Preamble) -> int:
+    wrapping = 100 + 35 * len(preamble.tools)
+    return len(dumps([*preamble.sections.values(), preamble.tools])) + wrapping
+
+
 class Conversation:
     """Built from the log, then kept current by applying each new fact to `context`."""
 
-    def __init__(self, model: Model, log: FactLog, state: State) -> None:
-        assert state.preamble
+    def __init__(
+        self, model: Model, preamble: Preamble, past: InView, blobs: Blobs, session_id: str
+    ) -> None:
         self.model = model
-        self._preamble = state.preamble
-        self.dialect = dialect_of(model)(model, log.blobs)
+        self._preamble = preamble
+        self.dialect = dialect_of(model)(model, blobs)
         self._history = bytearray()
         self._heads: dict[Thinking, bytes] = {}
-        self._session_id = state.origin  # so that a fork finds the cache warm
+        self._session_id = session_id
         self.headers = headers_for(model, self._session_id)
-        self.context = Context(self._add, model.name, state.retracted, state.preambles)
+        self.declined_at = 0  # its size when a fold was last put off
+        self._fixed = preamble_bytes(preamble)
+        self.context = Context(self._add, model.name, past)
 
     def request(self, thinking: Thinking) -> bytes:
         self.context.seal()
@@ -43,6 +52,12 @@ class Conversation:
         head = self._heads[thinking]
         with memoryview(self._history) as history:
             return b"".join((head, history[head.endswith(b"[") :], b"]}"))
+
+    @property
+    def rough_tokens(self) -> int:
+        """Of the next request."""
+        self.context.seal()
+        return self.dialect.rough_tokens(self._fixed + len(self._history))
 
     def _head(self, thinking: Thinking) -> bytes:
         """The request up to the point where the history goes on."""

@@ -12,7 +12,7 @@ from agent_server.facts.types import Call, Declaration, ReplyStop, Spend, new_id
 from agent_server.models.catalog import Model
 
 _LEVELS = ("low", "medium", "high", "xhigh", "max")
-_IMAGE_TOKENS = 1500
+IMAGE_TOKENS = 1500
 
 
 class Thinking(NamedTuple):
@@ -101,8 +101,8 @@ class Dialect(ABC):
         by_preference = (*_LEVELS[wanted::-1], *_LEVELS[wanted:])
         return next((level for level in by_preference if level in self.model.efforts), None)
 
-    def rough_tokens(self, request: bytes) -> int:
-        return (len(request) - self._image_bytes) // 4 + self._images * _IMAGE_TOKENS
+    def rough_tokens(self, request_bytes: int) -> int:
+        return (request_bytes - self._image_bytes) // 4 + self._images * IMAGE_TOKENS
 
     def _image(self, blob: str, mime: str) -> str | Image:
         if not self.model.images:

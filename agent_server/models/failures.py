@@ -135,7 +135,7 @@ def _classify(
         return "fatal", "The quota is spent: add credit, or switch model."
     rate_limited = status == 429 or _matches(_RATE_LIMIT, said)
     if status == 413 or (_matches(_OVERFLOW, said) and not rate_limited):
-        fix = "The conversation is too long for this model: start a new session or switch model."
+        fix = "Folding did not make it fit: check the model's limit.context, or switch model."
         return "overflow", fix
     about_images = _matches(IMAGE_TROUBLE, said)
     passing = status in (200, 408, 409, 429) or (status >= 500 and not about_images)

@@ -56,6 +56,4 @@ def silent_overflow(model: Model, usage: Spend, rough_tokens: int) -> str | None
             f"Ollama read only {usage.input} of about {rough_tokens} tokens. "
             "Restart it with a larger OLLAMA_CONTEXT_LENGTH."
         )
-    if model.vendor == "glm" and usage.input > model.window:
-        return f"The conversation no longer fits in {model.name}. Start a new session."
     return None

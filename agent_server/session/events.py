@@ -41,12 +41,20 @@ class CommandsChanged(NamedTuple):
     """The slash menu has other entries now."""
 
 
+class Folding(NamedTuple):
+    """A fold has begun, or has come to nothing. One that succeeds ends with its fact."""
+
+    id: str
+    status: Literal["in_progress", "failed", "cancelled"]
+    why: str = ""
+
+
 class FromChild(NamedTuple):
     child: "Session"
     event: "Event"
 
 
-Event = Fact | Delta | CallOutput | Notice | CommandsChanged | FromChild
+Event = Fact | Delta | CallOutput | Notice | Folding | CommandsChanged | FromChild
 
 
 class Option(NamedTuple):

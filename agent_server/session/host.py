@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import anyio
@@ -16,7 +16,7 @@ from agent_server.errors import BadInput, UnknownSession
 from agent_server.facts import store
 from agent_server.facts.log import FactLog
 from agent_server.facts.store import Store, Summary, new_session_id
-from agent_server.facts.types import FORMAT_VERSION, Choices, Header, Title, TurnEnd
+from agent_server.facts.types import FORMAT_VERSION, Choices, Fact, Header, Title, TurnEnd
 from agent_server.knowledge.places import unindex
 from agent_server.models.catalog import Catalog
 from agent_server.models.discovery import load_catalog
@@ -59,8 +59,7 @@ class Host:
         catalog = await self.catalog(cwd)
         config, session_id = catalog.config, new_session_id()
         log = FactLog(_store(config).path_for(folder_key(config.places.cwd), session_id))
-        header = Header(FORMAT_VERSION, session_id, str(config.places.cwd))
-        return self._start(log, catalog, header)
+        return self._start(log, catalog, _opening(session_id, config))
 
     async def open(self, session_id: str, cwd: Path | None = None) -> Session:
         """Unless told where, it goes on in the folder where it began."""
@@ -88,6 +87,19 @@ class Host:
     async def title_of(self, session_id: str) -> str | None:
         summary = store.summarize(await self._path_of(session_id, self.config()))
         return summary.title if summary else None
+
+    async def import_log(self, source: Path, cwd: Path) -> str:
+        """Save an effect log as a session, unless that has been done. Returns its id."""
+        from agent_server.session.importing import read_effect_log, write_session
+
+        config = self.config(cwd)
+        session_id, data = await anyio.to_thread.run_sync(read_effect_log, source, cwd)
+        target = _store(config).path_for(folder_key(cwd), session_id)
+        if not target.exists():
+            await anyio.to_thread.run_sync(
+                write_session, data, _opening(session_id, config), target
+            )
+        return session_id
 
     async def rename(self, session_id: str, wanted: str) -> str:
         """Returns the title as it was stored."""
@@ -156,12 +168,11 @@ class Host:
             await closed.wait()
         return _store(config).find(folder_key(config.places.cwd), session_id)
 
-    def _start(self, log: FactLog, catalog: Catalog, header: Header | None = None) -> Session:
+    def _start(self, log: FactLog, catalog: Catalog, opening: Sequence[Fact] = ()) -> Session:
         settings = catalog.config.settings
         try:
-            if header:
-                log.append(header)
-                log.append(Choices(settings.permissions.mode, settings.effort))
+            for fact in opening:
+                log.append(fact)
             session = Session(log, catalog, self.options, self._toolbox())
             if session.state.in_turn or any(session.state.loose_ends()):
                 session.settle(TurnEnd("cancelled"))
@@ -189,6 +200,11 @@ def check_options(options: Options) -> None:
     for option in ("mode", "effort"):
         if value := getattr(options, option):
             check_choice(option, value)
+
+
+def _opening(session_id: str, config: Config) -> list[Fact]:
+    choices = Choices(config.settings.permissions.mode, config.settings.effort)
+    return [Header(FORMAT_VERSION, session_id, str(config.places.cwd)), choices]
 
 
 def _store(config: Config) -> Store:

@@ -69,3 +69,22 @@ class LiveReply:
         with contextlib.suppress(LogUnwritable):  # saving the whole reply will report it
             self._session.record(Draft(self.id, new["thought"], new["text"]))
             self._saved = {name: len(parts) for name, parts in self._shown.items()}
+
+
+class UnseenReply:
+    """The answer to a side request, which is neither shown nor saved."""
+
+    id = ""
+
+    def __init__(self) -> None:
+        self._text: list[str] = []
+
+    def on_text(self, delta: str) -> None:
+        self._text.append("" + delta)
+
+    def on_thought(self, delta: str) -> None: ...
+
+    def on_call(self, tool: str) -> None: ...
+
+    def finish(self) -> tuple[str, str]:
+        return "".join(self._text), ""

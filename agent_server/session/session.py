@@ -12,9 +12,17 @@ from a3s_acp.launch import Options
 from agent_server.assets.library import Library, load_library
 from agent_server.config.merged import load_config
 from agent_server.errors import BadConfig, BadInput, ToolError
+from agent_server.facts.folds import load_state
 from agent_server.facts.log import FactLog, LogUnwritable
-from agent_server.facts.state import State
-from agent_server.facts.types import CallResult, Fact, Roots, Untrusted, new_id
+from agent_server.facts.types import (
+    CallResult,
+    Fact,
+    Preamble,
+    Retraction,
+    Roots,
+    Untrusted,
+    new_id,
+)
 from agent_server.models.catalog import Catalog, Model
 from agent_server.models.conversation import Conversation
 from agent_server.models.discovery import load_catalog
@@ -59,6 +67,7 @@ class TurnNotes:
     def __init__(self) -> None:
         self.denials: list[Denial] = []
         self.blocked = False  # the last attempt to change or run something was denied
+        self.budget: int | None = None  # the session's tokens at which it stops
 
 
 class Session:
@@ -77,9 +86,7 @@ class Session:
         self.label = f"[{role.name}] " if role else ""
         self.withheld_tools = role.withheld_tools if role else ()
         self.places = catalog.config.places
-        self.state = State()
-        for fact in log:
-            self.state.apply(fact)
+        self.state = load_state(log)
         self.subscribers: list[Subscriber] = []
         self.conversation: Conversation | None = None
         if parent:
@@ -190,8 +197,8 @@ class Session:
         """Written first, then applied and shown."""
         self.log.append(fact)
         self.state.apply(fact)
-        if self.state.preamble is None:  # as after a rewind
-            self.conversation = None
+        if self.state.preamble is None or isinstance(fact, Preamble | Retraction):
+            self.conversation = None  # what was sent has changed, as after a fold or a rewind
         if self.conversation:
             self.conversation.context.apply(fact)
         self.emit(fact)
@@ -267,6 +274,8 @@ class Session:
 
     async def in_line(self, work: Callable[[], Awaitable[T]]) -> T | None:
         """Run after the work before it. None if `cancel` ended it, running or waiting."""
+        if (owner := self._line.statistics().owner) and owner.id == anyio.get_current_task().id:
+            return await work()  # as a part of the work whose turn it is
         with anyio.CancelScope() as scope:
             self._in_line.add(scope)
             try:

@@ -142,9 +142,9 @@ class _Turn:
     async def _loop(self) -> TurnStop:
         session = self._session
         requester = await Requester.for_turn(session, self._prompt_id)
+        requester.pinned = [self._schema.instruction] if self._schema else []
         rounds, carried = 0, ""
         while rounds < self._round_limit():
-            self._check_cost()
             while session.steering:
                 session.record(session.steering.pop(0))
             reply = await requester.reply()
@@ -177,13 +177,6 @@ class _Turn:
             or PROFILES[session.state.choices.effort].rounds
         )
         return min(limit, self._max_rounds or limit)
-
-    def _check_cost(self) -> None:
-        limit, spent = self._session.options.max_cost, self._session.root.spent
-        if limit is not None and spent >= limit:
-            raise Failure(
-                f"Stopped at the cost limit of ${limit:g} (--max-cost): spent ${spent:.4f}."
-            )
 
     def _watch_failures(self, reply: Reply, results: list[CallResult]) -> None:
         self._repairs = 0

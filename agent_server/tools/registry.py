@@ -42,6 +42,8 @@ _ON_DEMAND = {
     "permission": ("rights", "see your rights"),
     "journal": ("rights", "past actions"),
     "history": ("recalling", "search or reopen past messages"),
+    "context": ("measuring", "what fills your window"),
+    "tokenbudget": ("measuring", "tokens spent and left"),
     "kb_search": ("recalling", "the user's documents"),
     "memory": ("remembering", "save or recall lasting facts"),
     "scratchpad": ("remembering", "your notes"),

@@ -112,6 +112,6 @@ class Model:
         """Each level warns once, and again after the context has shrunk below it."""
         level = max((mark for mark in _CONTEXT_WARNINGS if self.context_used >= mark), default=0.0)
         if level > self._warned_at:
-            text = f"The context is {self.context_used:.0%} full. /clear starts afresh."
+            text = f"The context is {self.context_used:.0%} full. /compact folds it now."
             self.add(Message("warning", text))
         self._warned_at = level

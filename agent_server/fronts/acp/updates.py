@@ -9,6 +9,7 @@ from a3s_acp.views import Fence, inert
 from agent_server.commands.mcp_prompts import prompt_commands
 from agent_server.commands.registry import (
     MODE_COMMANDS,
+    commands,
     menu,
     takes_text,
     written_commands,
@@ -19,6 +20,7 @@ from agent_server.facts.types import (
     CallResult,
     Change,
     Choices,
+    Fold,
     Plan,
     Spend,
     Title,
@@ -27,8 +29,17 @@ from agent_server.facts.types import (
 )
 from agent_server.fronts.acp.capabilities import ClientCan
 from agent_server.fronts.acp.content import text_block, text_blocks, to_blocks
+from agent_server.fronts.acp.folds import compaction_update, fold_notice
 from agent_server.fronts.acp.under_way import KEPT_OUTPUT
-from agent_server.session.events import Approval, CallOutput, CommandsChanged, Delta, Event, Notice
+from agent_server.session.events import (
+    Approval,
+    CallOutput,
+    CommandsChanged,
+    Delta,
+    Event,
+    Folding,
+    Notice,
+)
 from agent_server.session.options import options_of
 from agent_server.session.session import Session
 
@@ -86,6 +97,8 @@ class Translator(ABC):
                 return [{"sessionUpdate": "available_commands_update", **self.commands()}]
             case Title(text):
                 return [{"sessionUpdate": "session_info_update", "title": text}]
+            case Fold() | Folding():
+                return self._folding(event)
             case Notice(severity, text) if self._client.show_notices:
                 return [{"sessionUpdate": "notice", "severity": severity, "title": text}]
             case Notice(_, text):
@@ -166,6 +179,14 @@ class Translator(ABC):
         for block in blocks:
             yield {"sessionUpdate": f"{kind}_chunk", "messageId": message_id, "content": block}
 
+    def _folding(self, event: Fold | Folding) -> Iterator[Json]:
+        if self._client.show_folds:
+            yield compaction_update(event)
+        elif not self._replaying:
+            yield from self.updates(fold_notice(event, self._session.state.density))
+        if isinstance(event, Fold) and not self._replaying:
+            yield self.usage()
+
     def _call_to_approve(self, approval: Approval) -> Json:
         call = {"toolCallId": approval.call.id, **call_fields(approval.call, self._client)}
         if approval.change:
@@ -236,6 +257,8 @@ def described(entry: Json, description: str) -> Json:
 def _how_to_send(name: str) -> Json:
     if name in MODE_COMMANDS:
         return {"prompt": "withArguments"}
+    if name in commands() and commands()[name].as_turn:
+        return {"prompt": True}
     return {"text": True} if takes_text(name) else {}
 
 

@@ -1,0 +1,1 @@
+"""Keep a long conversation inside the model's window. Loaded when one first gets long."""
