@@ -2,6 +2,7 @@
 
 import shutil
 
+from support.knowledge import memory_items
 from support.neovim import PLUGIN, Neovim, needs_neovim
 from support.scripted_model import Turn, call, say
 from support.world import A3S, eventually, tool_results
@@ -119,19 +120,29 @@ def test_the_servers_commands_need_no_code_in_the_plugin(world):
         assert nvim.lua("return vim.api.nvim_buf_get_name(0)") == str(world.config)
 
 
-def test_views_that_no_command_gives_yet(world):
+def test_a_memory_is_kept_as_typed_browsed_and_edited(world):
+    note = "Don't  use C:\\temp"
+    with Neovim(world) as nvim:
+        nvim.lua("require('a3s.commands').submit(...)", f"/memory add {note}\nat all")
+        nvim.see("Saved as memory")
+        nvim.ex("A3s /memory")
+        nvim.see("Short-term (1)\n  ")
+        nvim.keys("<CR>j<CR>")
+        nvim.see("Actions")
+        nvim.keys("/Edit<CR><CR>")
+        assert nvim.until("asked")["default"] == f"{note}⏎at all"
+        nvim.answer(f"{note}⏎'ever'")
+        nvim.see("Changed memory")
+    assert [item["content"] for item in memory_items(world)] == [f"{note}\n'ever'"]
+
+
+def test_a_table_that_refreshes(world):
     show = """local view = ...
         require("a3s.task").spawn(require("a3s.ui.views").show, view, {
           title = "Test",
-          run = function(words) _G.ran = words end,
           again = function() return { columns = { "N" }, rows = { { cells = { "second" } } } } end,
         })"""
     with Neovim(world) as nvim:
-        nodes = [{"label": "top", "depth": 0}, {"label": "leaf", "depth": 1, "command": "x 'a b'"}]
-        nvim.lua(show, {"type": "tree", "nodes": nodes})
-        nvim.see("top\n  leaf")
-        nvim.keys("<CR>j<CR>")
-        assert nvim.until("ran") == ["x", "a b"]
         nvim.lua(show, {"type": "table", "columns": ["N"], "rows": [], "refresh": 0.01})
         nvim.see("N\nsecond")
 

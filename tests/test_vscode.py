@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from support.knowledge import memory_items
 from support.programs import needs
 from support.scripted_model import call, say
 from support.vscode import EXTENSION, vscode
@@ -15,7 +16,7 @@ pytestmark = [
     pytest.mark.xdist_group("vscode"),
     pytest.mark.timeout(300),
 ]
-ENDLESS = say(["Still **going**.", *[" On."] * 3000], interval=0.1)
+ENDLESS = say(["Still **going**.\n\n", *[" On."] * 3000], interval=0.1)
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +99,11 @@ def test_an_edit_is_reviewed_in_the_diff_editor_and_can_be_undone(code, world):
     expect(code.chat.locator(".plan li")).to_have_text(["Raise it", "Check"])
     assert source.read_text() == "total = 2\n"
 
-    code.shows("Still going.")
+    paragraphs = code.transcript.locator(".agent p")
+    expect(paragraphs).to_have_count(2)
+    finished = paragraphs.first.element_handle()
+    code.shows(f"{paragraphs.last.inner_text()} On.")
+    assert finished.evaluate("p => p.isConnected && p.textContent") == "Still going."
     code.click("Stop")
     code.finishes("Stopped.")
     code.title_button("Show Changed Files")
@@ -239,6 +244,41 @@ def test_pickers_and_the_servers_views(code, world):
     expect(code.transcript).not_to_contain_text("Hello back.")
 
 
+def test_notes_are_kept_as_typed_and_their_views_lead_on(code, world):
+    note = 'Don\'t  use C:\\temp.\nIt is "slow".'
+    code.send(f"/memory add {note}")
+    code.shows("Saved as memory")
+    code.send("/memory")
+    code.click("Don't use")
+    code.click("Edit")
+    box = code.ask.get_by_role("textbox")
+    expect(box).to_have_value(note)
+    box.fill(f"{note}\nVery.")
+    code.click("Save")
+    code.shows("Changed memory")
+    assert [item["content"] for item in memory_items(world)] == [f"{note}\nVery."]
+
+    code.send("/kb add")
+    code.fill_in("Note", "We don't deploy on Fridays")
+    code.shows("on-fridays.md")
+    code.send("/kb search don't deploy")
+    expect(code.transcript.get_by_role("cell", name="on Fridays")).to_be_visible()
+
+    code.send("Who's the zookeeper?", say("Nobody."))
+    code.finishes("Nobody.")
+    code.send("/ctx who's zookeeper")
+    code.transcript.get_by_role("button", name="1", exact=True).click()
+    code.pick("attach")
+    code.shows("will go with your next message")
+
+    world.write("manual.txt", "Unwanted.\n")
+    code.send("/kb import manual.txt")
+    expect(code.ask).to_contain_text("Import 1 file")
+    code.click("Stop")
+    code.shows("/kb was stopped.")
+    expect(code.ask).to_have_count(0)
+
+
 def test_a_session_from_elsewhere_is_forked_only_on_request_or_resumed(code, world):
     other = world.agent()
     other.prompt("Begun elsewhere", say("So it was."))
@@ -252,8 +292,10 @@ def test_a_session_from_elsewhere_is_forked_only_on_request_or_resumed(code, wor
     code.finishes("Noted.")
     assert "Only in the fork" not in world.log_of(other.session).read_text()
 
-    other.request("session/close")
     code.send(f"/resume {other.session}")
+    expect(code.ask).to_contain_text("open in another process")
+    other.request("session/close")
+    code.click("Try Again")
     expect(code.transcript).not_to_contain_text("Noted.")
     code.shows("So it was.")
 
@@ -261,6 +303,8 @@ def test_a_session_from_elsewhere_is_forked_only_on_request_or_resumed(code, wor
 def test_a_saved_session_is_renamed_and_deleted(code, world):
     code.send("Short-lived", say("Indeed."))
     code.finishes("Indeed.")
+    code.send("/title It's short-lived")
+    expect(code.page.get_by_role("heading", name="It's short-lived")).to_be_visible()
     code.title_button("New Session")
     code.shows("What shall we work on?")
     other = world.agent()
@@ -276,7 +320,7 @@ def test_a_saved_session_is_renamed_and_deleted(code, world):
         row.hover()
         row.get_by_role("button", name=button).click()
 
-    in_history("Rename", "Short-lived")
+    in_history("Rename", "It's short-lived")
     code.fill_in("Title", "Costs $(zap)")
     eventually(lambda: "Costs $(zap)" in titles())
     in_history("Delete", "Costs $(zap)")

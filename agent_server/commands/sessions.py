@@ -69,7 +69,7 @@ async def fork(ctx: CommandContext, session: str | None = None) -> views.Documen
     return views.text(f"Forked as a new session. To go on in it: a3s code resume {copy}")
 
 
-@command("title", "rename", takes_rest=True)
+@command("title", "rename", takes_text=True)
 async def title(ctx: CommandContext, text: str | None = None) -> views.Document:
     """Show or change this session's title."""
     if text is not None:

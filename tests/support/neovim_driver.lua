@@ -9,7 +9,7 @@ function vim.ui.select(items, options, done)
 end
 
 function vim.ui.input(options, done)
-  _G.asked, _G.answer = { prompt = options.prompt, labels = {} }, done
+  _G.asked, _G.answer = { prompt = options.prompt, default = options.default, labels = {} }, done
 end
 
 _G.notified = {}

@@ -14,6 +14,7 @@ export class Chat {
   readonly state: State = {
     connecting: false,
     working: false,
+    commanding: false,
     options: {},
     commands: [],
     plan: [],

@@ -7,9 +7,9 @@ import type { Chat } from "./chat";
 import { type Context, chipOf } from "./context";
 import { showHistory } from "./history";
 import type { Link } from "./link";
-import { isRefusal } from "./server";
-import type { SlashCommand } from "./shared";
-import type { Updates } from "./updates";
+import { Code, hasCode, isRefusal } from "./server";
+import type { SlashCommand, View } from "./shared";
+import type { Announced, Updates } from "./updates";
 import type { Views } from "./views";
 
 export const OWN_COMMANDS: SlashCommand[] = [
@@ -35,6 +35,7 @@ export class Conversation {
   /** Text that did not reach the session, for the input box to take back. */
   readonly onReturned = this.returned.event;
   private running = 0;
+  private readonly commands = new Set<AbortController>();
 
   constructor(
     private readonly chat: Chat,
@@ -47,11 +48,12 @@ export class Conversation {
   async submit(text: string): Promise<void> {
     await this.link.ready();
     if (!this.link.sessionId) return this.returned.fire(text);
-    if (text.startsWith("!"))
-      return void (await this.work("_a3s/shell", { command: text.slice(1).trim() }));
-    if (!this.isCommand(text)) return this.prompt(text, this.context.take());
     try {
-      await this.run(split(text.slice(1)));
+      const words = this.commandWords(text);
+      if (words) await this.run(words);
+      else if (text.startsWith("!"))
+        await this.work("_a3s/shell", { command: text.slice(1).trim() });
+      else await this.prompt(text, this.context.take());
     } catch (error) {
       this.returned.fire(text);
       throw error;
@@ -66,19 +68,42 @@ export class Conversation {
     if (name === "clear") return link.startAfresh();
     if (name === "resume") return id ? link.resume(id) : showHistory(link);
     if (name === "fork") return link.fork(id ?? link.sessionId ?? "");
-    const view = await vscode.window.withProgress({ location: { viewId: "a3s.chat" } }, () =>
-      link.command(words),
-    );
+    const view = await this.fetchView(words);
+    if (!view) return;
     const mayShorten = (name === "rewind" || name === "redo") && view.type === "document";
     if (mayShorten && link.sessionId) await link.resume(link.sessionId);
     const next = await this.views.show(view, words);
     if (next) await this.run(next);
   }
 
+  /** Stops the turn, and any command that is still at work. */
+  cancel(): Promise<void> {
+    for (const command of this.commands) command.abort();
+    return this.link.cancel();
+  }
+
   async setUp(): Promise<void> {
     const said = this.chat.entries.size;
     await this.run(["config", "setup"]);
     if (!this.link.sessionId && this.chat.entries.size > said) await this.link.restart();
+  }
+
+  /** Nothing if the user stops it. */
+  private async fetchView(words: string[]): Promise<View | undefined> {
+    const command = new AbortController();
+    this.commands.add(command);
+    this.chat.set({ commanding: true });
+    try {
+      return await vscode.window.withProgress({ location: { viewId: "a3s.chat" } }, () =>
+        this.link.command(words, command.signal),
+      );
+    } catch (error) {
+      if (!hasCode(error, Code.cancelled)) throw error;
+      this.chat.say("warning", `/${words[0]} was stopped.`);
+    } finally {
+      this.commands.delete(command);
+      this.chat.set({ commanding: this.commands.size > 0 });
+    }
   }
 
   /** A message that led to nothing goes back to the input box. */
@@ -109,11 +134,18 @@ export class Conversation {
     return Boolean(this.link.sessionId) && last?.text === text;
   }
 
-  private isCommand(text: string): boolean {
-    const [, name, rest] = text.match(/^\/([\w:-]+)(\s.*)?$/s) ?? [];
-    const known = this.updates.announced.find((command) => command.name === name);
-    if (known) return !(known.prompts === true || (known.prompts && rest));
-    return OWN_COMMANDS.some((command) => command.name === name);
+  /** Nothing if the text is to be sent as a prompt. */
+  private commandWords(text: string): string[] | undefined {
+    const [, name = "", rest] = text.match(/^\/(\S+)(?:\s+(.+))?$/s) ?? [];
+    const commands: Announced[] = [...OWN_COMMANDS, ...this.updates.announced];
+    const known = commands.find((command) => command.name === name);
+    if (!known || known.prompt === true || (known.prompt && rest)) return;
+    if (!rest) return [name];
+    try {
+      return known.text ? [name, rest] : [name, ...split(rest)];
+    } catch {
+      throw new Error("The command cannot be read: a quote or a backslash is left open.");
+    }
   }
 
   private async work(method: string, params: object): Promise<Ending> {

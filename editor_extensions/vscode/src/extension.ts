@@ -111,7 +111,7 @@ function commands({
   return {
     ...Object.fromEntries(shortcuts),
     open: () => panel.focus(),
-    cancel: () => link.cancel(),
+    cancel: () => conversation.cancel(),
     setUp: () => inChat(() => conversation.setUp()),
     restart: () => inChat(() => link.restart()),
     showLog: () => log.show(),
@@ -139,7 +139,7 @@ async function handle(parts: Parts, message: FromWebview): Promise<unknown> {
     case "run":
       return conversation.run(split(message.text));
     case "cancel":
-      return link.cancel();
+      return conversation.cancel();
     case "answer":
       return chat.answer(message.id, message.answer);
     case "act": {

@@ -62,12 +62,20 @@ export class Link {
   }
 
   /** A request that names the open session, if there is one. */
-  call<Result>(method: string, params: object = {}): Promise<Result> {
-    return this.agent.request<Result>(method, { sessionId: this.sessionId, ...params });
+  call<Result>(
+    method: string,
+    params: object = {},
+    cancellationSignal?: AbortSignal,
+  ): Promise<Result> {
+    return this.agent.request<Result>(
+      method,
+      { sessionId: this.sessionId, ...params },
+      { cancellationSignal },
+    );
   }
 
-  async command(words: string[]): Promise<View> {
-    return (await this.call<{ view: View }>("_a3s/command", { words })).view;
+  async command(words: string[], signal?: AbortSignal): Promise<View> {
+    return (await this.call<{ view: View }>("_a3s/command", { words }, signal)).view;
   }
 
   async cancel(): Promise<void> {
@@ -176,13 +184,15 @@ export class Link {
   private async offerFork(sessionId: string): Promise<void> {
     const { choice } = await this.chat.ask({
       title: "That session is open in another process",
-      detail: "Close it there to go on with it here, or fork it to go on with a copy.",
+      detail: "Fork it to go on with a copy, or close it there and try again.",
       choices: [
         { id: "fork", label: "Fork It" },
+        { id: "retry", label: "Try Again" },
         { id: "", label: "Cancel" },
       ],
     });
-    if (choice) await this.fork(sessionId);
+    if (choice === "fork") await this.fork(sessionId);
+    if (choice === "retry") await this.resume(sessionId);
   }
 
   private create(): Promise<void> {

@@ -12,7 +12,13 @@ const START_SECONDS = 60;
 const STOP_SECONDS = 5;
 const STDERR_TAIL = 1000;
 
-export const Code = { internal: -32603, noModel: -32000, notFound: -32002, busy: 1003 };
+export const Code = {
+  cancelled: -32800,
+  internal: -32603,
+  noModel: -32000,
+  notFound: -32002,
+  busy: 1003,
+};
 
 export class MissingProgram extends Error {}
 
@@ -49,9 +55,10 @@ export class Server {
     });
     this.ended = new Promise((resolve) => {
       this.process.on("error", (error) => resolve(error.message));
-      this.process.on("exit", (code, signal) =>
-        resolve(`It ended with ${signal ?? `exit code ${code}`}.\n${said}`.trim()),
-      );
+      this.process.on("exit", (code, signal) => {
+        const lastLine = said.trim().split("\n").at(-1); // the log has the rest
+        resolve(`It ended with ${signal ?? `exit code ${code}`}.\n${lastLine}`.trim());
+      });
     });
     const output = Readable.toWeb(this.process.stdout) as ReadableStream<Uint8Array>;
     this.connection = client.connect(acp.ndJsonStream(Writable.toWeb(this.process.stdin), output));

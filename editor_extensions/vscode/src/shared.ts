@@ -64,6 +64,8 @@ export type Ask = {
   choices: { id: string; label: string }[];
   /** The label of a box for a free answer, if one is taken. */
   field?: string;
+  /** What is in that box at first. */
+  value?: string;
 };
 export type Answer = { choice?: string; text?: string };
 
@@ -79,6 +81,8 @@ export type SlashCommand = { name: string; description: string; hint?: string };
 export type State = {
   connecting: boolean;
   working: boolean;
+  /** A command has not returned its view yet. */
+  commanding: boolean;
   obstacle?: Obstacle;
   title?: string;
   options: Record<string, string>;

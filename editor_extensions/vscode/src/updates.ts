@@ -11,8 +11,13 @@ const COMPACTION: Record<string, string> = {
   completed: "The earlier conversation was summarized to make room.",
 };
 
-/** Whether a command is sent to the model as a prompt, and not run for a view. */
-export type Announced = SlashCommand & { prompts?: boolean | "withArguments" };
+type Marks = {
+  /** It is sent to the model as a prompt, and not run for a view. */
+  prompt?: boolean | "withArguments";
+  /** What follows its name is sent as typed, as one word. */
+  text?: boolean;
+};
+export type Announced = SlashCommand & Marks;
 
 /** Our server's additions to a message. */
 export function ours<Fields>(message: { _meta?: Record<string, unknown> | null }): Partial<Fields> {
@@ -132,7 +137,7 @@ export class Updates {
         name: command.name,
         description: command.description,
         hint: command.input?.hint,
-        prompts: ours<{ prompt: Announced["prompts"] }>(command).prompt,
+        ...ours<Marks>(command),
       }));
     const all = [...this.ownCommands, ...this.announced];
     this.chat.set({ commands: all.sort((a, b) => a.name.localeCompare(b.name)) });

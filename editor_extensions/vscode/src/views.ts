@@ -8,9 +8,10 @@ import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Diffs } from "./diffs";
 import type { Link } from "./link";
-import type { Form, Picker, Table, View } from "./shared";
+import type { Field, Form, Picker, Table, View } from "./shared";
 
 const MOST_REFRESHES = 600;
+const INPUT_BOX_WIDTH = 80;
 
 /** Text for a quick pick, which would draw `$(name)` as an icon. */
 export function plain(text: string): string {
@@ -32,7 +33,7 @@ export class Views {
         return line ? split(line) : undefined;
       }
       case "form":
-        return fillIn(view);
+        return this.fillIn(view);
       case "diff": {
         const id = randomUUID();
         this.diffs.keep(id, view);
@@ -46,7 +47,7 @@ export class Views {
       case "document":
       case "table":
       case "tree": {
-        const title = `/${words.slice(0, 2).join(" ")}`;
+        const title = `/${words.join(" ").split(/\s+/, 2).join(" ")}`;
         if (view.type === "document" && view.format === "text" && !view.text.includes("\n")) {
           return void this.chat.say("info", view.text);
         }
@@ -77,9 +78,36 @@ export class Views {
   private async consent({ title, choices }: Picker): Promise<string | undefined> {
     const offered = choices.map(({ command, label, detail }) => ({
       id: command,
-      label: detail ? `${label}, ${detail}` : label,
+      label: detail && detail !== command ? `${label}, ${detail}` : label,
     }));
     return (await this.chat.ask({ title, choices: offered })).choice;
+  }
+
+  private async fillIn({ title, fields, command }: Form): Promise<string[] | undefined> {
+    const words = split(command);
+    for (const field of fields) {
+      const value = await this.valueFor(title, field);
+      if (value === undefined) return;
+      words.push(value);
+    }
+    return words;
+  }
+
+  /** An input box holds one line and drops line breaks, so more is edited in the chat. */
+  private async valueFor(title: string, field: Field): Promise<string | undefined> {
+    const { label, default: value = "", secret } = field;
+    if (!secret && (value.includes("\n") || value.length > INPUT_BOX_WIDTH)) {
+      const choices = ["Save", "Cancel"].map((id) => ({ id, label: id }));
+      const { choice, text } = await this.chat.ask({ title, choices, field: label, value });
+      return choice === "Cancel" ? undefined : text;
+    }
+    return vscode.window.showInputBox({
+      title: `${title} · ${label}`,
+      placeHolder: label,
+      value,
+      password: secret,
+      ignoreFocusOut: true,
+    });
   }
 
   /** For as long as the table is the newest entry. */
@@ -120,20 +148,4 @@ async function choose({ title, choices }: Picker): Promise<string | undefined> {
       ignoreFocusOut: true,
     })
   )?.command;
-}
-
-async function fillIn({ title, fields, command }: Form): Promise<string[] | undefined> {
-  const words = split(command);
-  for (const field of fields) {
-    const value = await vscode.window.showInputBox({
-      title: `${title} · ${field.label}`,
-      placeHolder: field.label,
-      value: field.default,
-      password: field.secret,
-      ignoreFocusOut: true,
-    });
-    if (value === undefined) return;
-    words.push(value);
-  }
-  return words;
 }

@@ -15,7 +15,7 @@ const STEPS = {
 /** It never takes the focus, so keys meant for something else cannot answer it. */
 export function AskCard({ ask }: { ask: State["asks"][number] }) {
   const { id, choices, diffOf } = ask;
-  const [text, setText] = useState("");
+  const [text, setText] = useState(ask.value ?? "");
   const answer = (choice?: string) =>
     send({ type: "answer", id, answer: { choice, text: text.trim() } });
   return (
@@ -40,14 +40,17 @@ export function AskCard({ ask }: { ask: State["asks"][number] }) {
         onPick={(index) => answer(choices[index]?.id)}
       />
       {ask.field && (
-        <input
+        <textarea
+          class={ask.value ? "edited" : ""}
           placeholder={ask.field}
           aria-label={ask.field}
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}
-          onKeyDown={(event) =>
-            event.key === "Enter" && !event.isComposing && text.trim() && answer()
-          }
+          onKeyDown={(event) => {
+            if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+            event.preventDefault();
+            if (text.trim()) answer();
+          }}
         />
       )}
     </section>

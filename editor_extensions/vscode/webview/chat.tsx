@@ -13,15 +13,21 @@ const PAGE = 200;
 const NEAR_END = 24;
 
 function App() {
-  const [state, setState] = useState<State>();
-  const [entries, setEntries] = useState(new Map<string, Entry>());
+  const [shown, setShown] = useState<{ state: State; entries: [string, Entry][] }>();
+  const entries = useRef(new Map<string, Entry>()).current;
+  const frame = useRef(0);
   useMessages((message) => {
     if (message.type !== "show") return;
-    setState(message.state);
-    setEntries((known) => new Map([...(message.reset ? [] : known), ...message.entries]));
+    if (message.reset) entries.clear();
+    for (const [id, entry] of message.entries) entries.set(id, entry);
+    // Only the newest is drawn, so a slow machine never falls behind.
+    cancelAnimationFrame(frame.current);
+    frame.current = requestAnimationFrame(() =>
+      setShown({ state: message.state, entries: [...entries] }),
+    );
   });
   useEffect(() => send({ type: "ready" }), []);
-  return state ? <Chat state={state} entries={[...entries]} /> : null;
+  return shown ? <Chat {...shown} /> : null;
 }
 
 function Chat({ state, entries }: { state: State; entries: [string, Entry][] }) {

@@ -13,6 +13,7 @@ export function Composer({ state, onSubmit }: { state: State; onSubmit: () => vo
   const [dismissed, setDismissed] = useState(false);
   const completions = useCompletions(text, state.commands);
   const items = dismissed ? [] : completions;
+  const canStop = state.working || state.commanding;
 
   function edit(draft: string) {
     setText(draft);
@@ -43,7 +44,7 @@ export function Composer({ state, onSubmit }: { state: State; onSubmit: () => vo
     else if (item && key === "Escape") setDismissed(true);
     else if (item && (key === "Tab" || (key === "Enter" && item.label !== text))) complete(item);
     else if (key === "Enter") submit();
-    else if (key === "Escape" && state.working) send({ type: "cancel" });
+    else if (key === "Escape" && canStop) send({ type: "cancel" });
     else return;
     event.preventDefault();
   }
@@ -86,10 +87,10 @@ export function Composer({ state, onSubmit }: { state: State; onSubmit: () => vo
         ))}
         <span class="spacer" />
         {state.usage && <Usage usage={state.usage} />}
-        {state.working && (
+        {canStop && (
           <Action label="Stop" icon="stop-circle" onClick={() => send({ type: "cancel" })} />
         )}
-        {(!state.working || text) && <Action label="Send" icon="send" onClick={submit} />}
+        {(!canStop || text) && <Action label="Send" icon="send" onClick={submit} />}
       </footer>
     </div>
   );

@@ -7,6 +7,8 @@ import { Markdown } from "./markdown";
 import { ChipView, Icon, visible } from "./parts";
 import { ToolCard } from "./tool";
 
+const SHORT_CELL = 16;
+
 export const EntryView = memo(({ id, entry }: { id: string; entry: Entry }) => {
   switch (entry.type) {
     case "user":
@@ -84,7 +86,7 @@ function ViewBody({ view }: { view: Document | Table | Tree }) {
             {view.rows.map(({ cells, command }, row) => (
               <tr key={row}>
                 {cells.map((cell, column) => (
-                  <td key={column}>
+                  <td key={column} class={cell.length > SHORT_CELL ? "long" : "short"}>
                     <Runs label={cell} command={column ? undefined : command} />
                   </td>
                 ))}

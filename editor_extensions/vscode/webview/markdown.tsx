@@ -1,8 +1,8 @@
 /** Markdown from the model. It gives no HTML of its own, no images and only harmless links. */
 
 import hljs from "highlight.js/lib/common";
-import markdownIt from "markdown-it";
-import { useMemo } from "preact/hooks";
+import markdownIt, { type Env } from "markdown-it";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { send } from "./host";
 import { visible } from "./parts";
 
@@ -23,9 +23,34 @@ markdown.renderer.rules.fence = (tokens, index) => {
   return `<div class="code">${COPY}<pre><code>${code}</code></pre></div>`;
 };
 
+/** Each top-level block is drawn as one element. Its `key` changes when its look may. */
+function blocksOf(text: string) {
+  const env: Env = {};
+  const tokens = markdown.parse(text, env);
+  const lines = text.split("\n");
+  const links = JSON.stringify(env.references);
+  const starts = tokens.flatMap(({ level, nesting }, at) => (level || nesting < 0 ? [] : [at]));
+  return starts.map((start, index) => ({
+    key: `${links} ${lines.slice(...(tokens[start]?.map ?? [])).join("\n")}`,
+    html: () =>
+      markdown.renderer.render(tokens.slice(start, starts[index + 1]), markdown.options, env),
+  }));
+}
+
+/** Finished blocks stay as they are, so a long reply streams quickly and a selection survives. */
 export function Markdown({ text }: { text: string }) {
-  const html = useMemo(() => markdown.render(visible(text)), [text]);
-  return <div class="markdown" dangerouslySetInnerHTML={{ __html: html }} />;
+  const box = useRef<HTMLDivElement>(null);
+  const drawn = useRef<string[]>([]);
+  useLayoutEffect(() => {
+    const blocks = blocksOf(visible(text));
+    const changed = blocks.findIndex(({ key }, index) => key !== drawn.current[index]);
+    const kept = changed < 0 ? blocks.length : changed;
+    for (const outdated of [...(box.current?.children ?? [])].slice(kept)) outdated.remove();
+    const added = blocks.slice(kept).map(({ html }) => html().trim());
+    box.current?.insertAdjacentHTML("beforeend", added.join(""));
+    drawn.current = blocks.map(({ key }) => key);
+  }, [text]);
+  return <div class="markdown" ref={box} />;
 }
 
 // On the way down, before VS Code's own handler can open a link.

@@ -31,6 +31,7 @@ export function ToolCard({ id, tool }: { id: string; tool: Tool }) {
   const [toggled, setToggled] = useState<boolean>();
   const isOpen = toggled ?? (Boolean(diff) || kind === "execute" || status === "failed");
   const showsDiff = diff && status !== "failed";
+  const name = tool.agent ? tool.title.replace(`[${tool.agent}] `, "") : tool.title;
   const [icon, label] = STATUSES[status];
   return (
     <section class={`tool ${kind} ${status} ${isOpen && (showsDiff || output) ? "card" : ""}`}>
@@ -44,7 +45,7 @@ export function ToolCard({ id, tool }: { id: string; tool: Tool }) {
         >
           <Icon name={KINDS[kind]} />
           {tool.agent && <span class="badge">{tool.agent}</span>}
-          <span class="clipped name">{visible(tool.title)}</span>
+          <span class="clipped name">{visible(name)}</span>
           {showsDiff && diff.added > 0 && <span class="plus">+{diff.added}</span>}
           {showsDiff && diff.removed > 0 && <span class="minus">−{diff.removed}</span>}
         </button>

@@ -75,7 +75,7 @@ local function run(words)
     session.reload()
   end
   views.show(view, {
-    title = "/" .. table.concat(words, " ", 1, math.min(#words, 2)),
+    title = "/" .. table.concat(words, " "):match("%S+ ?%S*"),
     run = run,
     again = function()
       return fetch_view(words)
@@ -110,7 +110,8 @@ local function interpret(line)
   if own[name] then
     own[name].run(rest ~= "" and rest or nil)
   elseif name and has_view(name, rest) then
-    run(text.words(line:sub(2)))
+    local as_typed = rest ~= "" and vim.tbl_get(state.commands or {}, name, "_meta", "a3s", "text")
+    run(as_typed and { name, rest } or text.words(line:sub(2)))
   elseif vim.startswith(line, "!") then
     turn.shell(line:sub(2))
   else

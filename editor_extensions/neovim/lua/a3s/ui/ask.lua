@@ -5,6 +5,8 @@ local transcript = require("a3s.ui.transcript")
 
 local M = {}
 
+local LINE_BREAK = "⏎"
+
 ---The built-in prompts stop the screen from updating.
 local function draw_first()
   transcript.flush()
@@ -44,9 +46,12 @@ function M.input(field)
     local ok, secret = pcall(vim.fn.inputsecret, { prompt = prompt, cancelreturn = vim.NIL })
     return ok and secret ~= vim.NIL and secret or nil
   end
-  return task.await(function(done)
-    vim.ui.input({ prompt = prompt, default = field.default }, vim.schedule_wrap(done))
+  -- An input holds one line, and would turn the default's line breaks into spaces.
+  local default, breaks = (field.default or ""):gsub("\r?\n", LINE_BREAK)
+  local answer = task.await(function(done)
+    vim.ui.input({ prompt = prompt, default = default }, vim.schedule_wrap(done))
   end)
+  return answer and breaks > 0 and (answer:gsub(LINE_BREAK, "\n")) or answer
 end
 
 return M
