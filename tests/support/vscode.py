@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
@@ -56,7 +55,7 @@ def vscode(world):
     flags = ["--auth=none", "--disable-telemetry", "--disable-update-check"]
     with log.open("w") as output:
         command = [*code, "--bind-addr=127.0.0.1:0", *flags]
-        server = subprocess.Popen(command, env=env, stdout=output, start_new_session=True)
+        server = psutil.Popen(command, env=env, stdout=output)
     try:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=program("chromium"), env=env)
@@ -65,9 +64,11 @@ def vscode(world):
             page.set_default_timeout(PATIENCE * 1000)
             expect.set_options(timeout=PATIENCE * 1000)
             page.goto(f"{found[0]}?folder={world.work}")
-            yield Window(world, page, psutil.Process(server.pid))
+            yield Window(world, page, server)
     finally:
-        os.killpg(server.pid, signal.SIGKILL)
+        for process in [server, *server.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
         server.wait()
 
 
