@@ -93,7 +93,9 @@ class Window:
     def servers(self):
         def is_server(process):
             with contextlib.suppress(psutil.Error):
-                return process.cmdline()[-2:] == ["code", "acp"]
+                # A child of the server has the same command line until it has started its program.
+                line = process.cmdline()
+                return line[-2:] == ["code", "acp"] and process.parent().cmdline() != line
 
         return [*filter(is_server, self._process.children(recursive=True))]
 
