@@ -1,7 +1,7 @@
 """The turn loop: ask the model, run its calls, decide whether to go on."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
@@ -38,6 +38,10 @@ _MAX_REPEATS = 4
 _MAX_REPAIRS = 2
 
 
+# Does a turn's first work in the model's place, and records that as a reply.
+Lead = Callable[[Session, Sequence[Part]], Awaitable[Reply]]
+
+
 class Outcome(NamedTuple):
     stop: TurnStop
     text: str
@@ -58,9 +62,10 @@ async def run_turn(
     max_rounds: int | None = None,
     scope: Scope | None = None,
     receipt: Receipt | None = None,
+    lead: Lead | None = None,
 ) -> Outcome:
     """Waits for the turns before it. Raises only if the prompt was not taken."""
-    turn = _Turn(session, output_schema, max_rounds)
+    turn = _Turn(session, output_schema, max_rounds, lead)
     await session.in_line(lambda: turn.run(parts, scope, receipt))
     if session.after_turn and turn.end.stop == "done":
         await session.after_turn(session)
@@ -77,7 +82,10 @@ async def steer(session: Session, parts: list[Part]) -> bool:
 
 
 class _Turn:
-    def __init__(self, session: Session, schema: Json | None, max_rounds: int | None) -> None:
+    def __init__(
+        self, session: Session, schema: Json | None, max_rounds: int | None, lead: Lead | None
+    ) -> None:
+        self._lead = lead
         self.end, self.text = TurnEnd("cancelled"), ""
         self.notes, self.totals = TurnNotes(), Totals()
         self._session, self._max_rounds = session, max_rounds
@@ -105,7 +113,7 @@ class _Turn:
             seconds = session.options.timeout if session.parent is None else None
             with anyio.move_on_after(seconds) as deadline:
                 await session.toolbox.begin_turn(session, parts)
-                self.end = TurnEnd(await self._loop())
+                self.end = TurnEnd(await self._loop() if await self._needs_model(parts) else "done")
             if deadline.cancelled_caught:
                 raise Failure(f"Stopped at the time limit of {seconds:g} s (--timeout).")
         except Exception as error:
@@ -138,6 +146,16 @@ class _Turn:
         self._plan_before = session.state.plan
         for note in [*notes, self._schema.instruction] if self._schema else notes:
             session.record(Reminder(note))
+
+    async def _needs_model(self, parts: list[Part]) -> bool:
+        """After the lead, if there is one, has done its work."""
+        if self._lead is None:
+            return True
+        reply = await self._lead(self._session, parts)
+        self.text = reply.text
+        if nudge := self._schema.instruction if self._schema else await self._objection(reply):
+            self._session.record(Reminder(nudge))
+        return bool(nudge or self._session.steering)
 
     async def _loop(self) -> TurnStop:
         session = self._session

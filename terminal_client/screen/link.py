@@ -227,7 +227,7 @@ class Link:
             elif model.working_since is None:
                 model.working_since = time.monotonic()
                 self._screen.spawn(self._work(prompt))
-            elif steer and not prompt.draft.startswith(("!", "/")):
+            elif steer and not prompt.draft.startswith(("!", "/", "? ")):
                 self._steering.add(task := asyncio.create_task(self._steer(prompt)))
                 task.add_done_callback(self._steering.discard)
             else:

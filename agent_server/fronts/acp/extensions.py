@@ -6,6 +6,7 @@ from agent_server.commands.registry import CommandContext, run_command
 from agent_server.errors import BadInput
 from agent_server.fronts.acp.content import to_parts
 from agent_server.fronts.acp.outcomes import report
+from agent_server.jobs.research import lead_for
 from agent_server.masking import mask
 from agent_server.session.host import Host
 from agent_server.session.turn import run_turn, steer
@@ -27,9 +28,10 @@ class Extensions:
     async def _steer(self, params: m.PromptParams) -> m.SteeringResult:
         session = self._host.get(params["sessionId"])
         parts = to_parts(params["prompt"], session.log.blobs)
-        if session.steering is not None:
+        lead = lead_for(parts)  # research waits for a turn of its own
+        if session.steering is not None and lead is None:
             return {"outcome": "injected" if await steer(session, parts) else "failed"}
-        report(session.id, await run_turn(session, parts))
+        report(session.id, await run_turn(session, parts, lead=lead))
         return {"outcome": "startedNewTurn"}
 
     async def _command(self, params: m.CommandParams) -> m.CommandResult:

@@ -13,6 +13,7 @@ from agent_server.facts.types import Part, Title, TurnEnd, UserMessage, new_id
 from agent_server.fronts.acp.content import to_parts
 from agent_server.fronts.acp.link import Link
 from agent_server.fronts.acp.outcomes import report
+from agent_server.jobs.research import lead_for
 from agent_server.masking import mask
 from agent_server.session.events import Delta
 from agent_server.session.host import Host
@@ -49,7 +50,8 @@ async def run_prompt(
         return report(session.id, outcome)
     parts, scope = to_parts(blocks, session.log.blobs), written.scope if written else None
     parts = [*fetched, *parts[1:]] if fetched else parts
-    return report(session.id, await run_turn(session, parts, schema, scope=scope, receipt=receipt))
+    turn = run_turn(session, parts, schema, scope=scope, receipt=receipt, lead=lead_for(parts))
+    return report(session.id, await turn)
 
 
 async def _run_command(
