@@ -8,6 +8,7 @@ import pytest
 from support.accounts import MODELS, declared, history, install, running, with_each_cli
 from support.acp_client import AcpError
 from support.commands import Commands
+from support.folding import asides, page, summarise_with
 from support.scripted_model import Turn, call, calls, say
 from support.world import eventually
 
@@ -121,6 +122,22 @@ def test_a_killed_server_leaves_no_cli_and_the_session_goes_on(world, cli):
     [result_item] = [item for item in history(world.model.requests[-1]) if "1|CONTENT" in item]
     assert "tool_result" in result_item or "function_call_output" in result_item
     assert running(world) == []
+
+
+@with_each_cli
+def test_a_fold_is_written_through_the_cli_without_tools(world, cli):
+    install(world, cli)
+    summarise_with(world, lambda number: "THE-SUMMARY")
+    agent = world.agent("--model", MODELS[cli])
+    agent.do(*(page(world, number, 20_000) for number in range(3)))
+
+    agent.prompt("/compact")
+
+    assert agent.prompt("And now?", say("Folded.")).text == "Folded."
+    assert [declared(request) for request in asides(world)] == [set()]
+    assert b"THE-SUMMARY" in world.model.requests[-1].body
+    assert b"page0 " not in world.model.requests[-1].body
+    assert len(running(world)) == 1
 
 
 @with_each_cli

@@ -6,6 +6,7 @@ import pytest
 
 from support.acp_client import AcpError
 from support.commands import Commands
+from support.folding import page, summarise_with
 from support.scripted_model import call, calls, say
 from support.world import tool_results
 
@@ -94,6 +95,19 @@ def test_the_fallback_finishes_a_rate_limited_turn_at_its_own_price(world):
     with pytest.raises(AcpError, match="api_key"):
         agent.prompt("Four", say("Bad key", status=401))
     assert asked(world)[6:] == ["m", "spare", "m"]
+
+
+def test_a_conversation_is_folded_to_fit_the_fallback(world):
+    small = 'models "small" { limit = { context = 12000, output = 1000 } }'
+    world.configure('fallback_model = "mock/small"', provider=small)
+    summarise_with(world, lambda number: "A summary.")
+    pages = [page(world, number, 10_000) for number in range(8)]
+
+    turn = world.agent().do(*pages, say("insufficient_quota", status=429))
+
+    assert turn.text.endswith("Done.")
+    sizes = [len(r.body) for r in world.model.requests if r.json()["model"] == "small"]
+    assert max(sizes) < 4 * 12_000 < len(world.model.requests[8].body)
 
 
 def test_a_cost_limit_rules_out_a_fallback_without_prices(world):
