@@ -136,7 +136,7 @@ def test_files_as_people_write_them_are_read_and_broken_ones_are_named(world):
     header = {
         "quoted": 'description: "Sort imports: fixes #1"  # why\nlicense: MIT\nversion: 1.0',
         "folded": "description: >-\n  Sort imports:\n  fixes #1\nmetadata:\n\tauthor: me\n\tb: [a]",
-        "wrapped": "description: Sort imports:\n  fixes #1\nargument-hint: [a] [b]\n\n# a comment",
+        "wrapped": "description: Sort imports:\n  fixes #1\nargument-hint: [a] [b]\n\n# c\ntools: a/b",
         "hooks": "description: 'Sort imports: fixes #1'\nhooks:\n  Stop:\n    - hooks: [{type: x}]",
         "opencode": "Description:\xa0Sort imports: fixes #1 \ntools:\n  write: false\n  bash: true",
     }
@@ -190,11 +190,12 @@ def test_a_skill_is_triggered_loaded_with_its_references_and_turned_off(world):
     for name in ("references/a.md", ".env", "../../settings.json"):
         world.write(folder / name, "Details.")
     skill(world, ".a3s/skills/deploy", "disable-model-invocation: true\ntriggers: [release]")
-    skill(world, ".a3s/skills/lore", "user-invocable: false")
+    skill(world, ".a3s/skills/lore", "user-invocable: false\ntriggers: {keywords: [saga]}")
     agent = world.agent(permission="reject")
 
     prompts = ["Write release\nnotes.", "Fix C++", "请发布它", "prerelease notes", "C"]
     assert ["ship (Ship it)" in sent(agent, each) for each in prompts] == [1, 1, 1, 0, 0]
+    assert "lore (Steps.)" in sent(agent, "Tell the saga.")
     assert "deploy" not in everything_said(world.model.requests[-1])
     assert "deploy" in menu(agent) and "lore" not in menu(agent)
     loaded, by_user, close = results(

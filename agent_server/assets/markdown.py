@@ -151,6 +151,8 @@ def _tidy(fields: Json) -> Json:
     for key in ("description", "when_to_use", "argument_hint"):
         if _is_texts(given.get(key)):
             given[key] = " ".join(given[key])
+    if isinstance(given.get("triggers"), dict):
+        given["triggers"] = given["triggers"].get("keywords")
     for key in ("triggers", "skills"):  # these guard nothing, so an odd shape is passed over
         value = given.get(key)
         words = value.split(",") if isinstance(value, str) else value if _is_texts(value) else []
@@ -158,7 +160,8 @@ def _tidy(fields: Json) -> Json:
     for key in ("allowed_tools", "disallowed_tools"):
         listed = [given[key]] if isinstance(given.get(key), str) else given.get(key)
         if listed and _is_texts(listed):
-            given[key] = [rule for each in listed for rule in _RULE_IN_LIST.findall(each)]
+            rules = (rule for each in listed for rule in _RULE_IN_LIST.findall(each))
+            given[key] = [re.sub(r"^([\w-]+)/", r"\1.", rule) for rule in rules]  # server/tool
     if isinstance(given.get("allowed_tools"), dict):  # opencode's `tools: {write: false}`
         switches = parse(dict[str, bool], given.pop("allowed_tools"))
         off = [tool for tool, on in switches.items() if not on]
