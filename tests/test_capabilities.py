@@ -58,3 +58,6 @@ def test_alt_c_leads_through_the_palette(world):
         screen.see("The gate: available", "Enter chooses")
         screen.type("y")
         screen.see("found.txt")
+        screen.send('/capability run write {"file_path": "new.txt", "content": "Hello"}')
+        screen.see("Allow once", "Enter")
+        screen.until(lambda: screen.type("y") or (world.work / "new.txt").exists())

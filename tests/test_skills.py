@@ -7,7 +7,7 @@ import pytest
 from support.sandboxed import succeeding
 from support.scripted_model import call, calls, say
 from support.tool_calls import read, results, write
-from support.turns import messages, text_of
+from support.turns import error_of, messages, text_of
 from support.verdicts import everything_said, verdict, verdicts
 from support.world import needs_sandbox, tool_results
 
@@ -111,7 +111,7 @@ def test_every_location_is_read_and_the_nearer_file_wins(world):
         ".a3s/commands/help",
     ):
         put(world, f"{name}.md", f"From {name}")
-    put(world, "~/staff/scout.yaml", "description: Scouts\nprompt: |\n  Look around.\n")
+    put(world, "~/staff/scout.YAML", "description: Scouts\nprompt: |\n  Look around.\n")
     agent = world.agent()
 
     found = rows(agent, "skills")
@@ -128,7 +128,8 @@ def test_every_location_is_read_and_the_nearer_file_wins(world):
     assert sent(agent, "/command:help") == "From .a3s/commands/help"
     assert sent(agent, "/skill:memory").endswith("About memory.") and "skill:memory" in menu(agent)
     agent.do(call("task", agent="scout", description="Job", prompt="Work"), say("Seen."))
-    assert "Look around." in everything_said(world.model.requests[-2])
+    assert everything_said(world.model.requests[-2]).count("\nLook around.") == 1
+    assert "a3s code exec /init" in error_of(view, agent, "init")["message"]
 
 
 def test_files_as_people_write_them_are_read_and_broken_ones_are_named(world):
@@ -136,10 +137,11 @@ def test_files_as_people_write_them_are_read_and_broken_ones_are_named(world):
     header = {
         "quoted": 'description: "Sort imports: fixes #1"  # why\nlicense: MIT\nversion: 1.0',
         "folded": "description: >-\n  Sort imports:\n  fixes #1\nmetadata:\n\tauthor: me\n\tb: [a]",
-        "wrapped": "description: Sort imports:\n  fixes #1\nargument-hint: [a] [b]\n\n# c\ntools: a/b",
+        "wrapped": "description: Sort imports:\n  fixes #1\nargument-hint: [a] b\n# c\ntools: a/b",
         "hooks": "description: 'Sort imports: fixes #1'\nhooks:\n  Stop:\n    - hooks: [{type: x}]",
         "opencode": "Description:\xa0Sort imports: fixes #1 \ntools:\n  write: false\n  bash: true",
     }
+    header["dialogue"] = "description: Sort imports: fixes #1\n<example>\nuser: a\n</example>"
     saved = {name: f"---\n{each}\n---\nSteps." for name, each in header.items()}
     for name, data in {"crlf": "\ufeff" + plain.replace("\n", " \r\n"), "utf16": plain}.items():
         saved[name] = data.replace("tidy", name).encode("utf-16" if name == "utf16" else "utf-8")
@@ -157,7 +159,9 @@ def test_files_as_people_write_them_are_read_and_broken_ones_are_named(world):
     agent = world.agent()
 
     found = rows(agent, "skills", "fixes #1")
-    assert [found[name][0] for name in saved] == ["Sort imports: fixes #1"] * len(saved)
+    assert [found[name][0].split(" <example>")[0] for name in saved] == [
+        "Sort imports: fixes #1"
+    ] * len(saved)
     report = view(agent, "reload")["text"].split("\n")
     assert report[0].startswith(f"Skills: {12 + len(saved)}.")
     for name, (_, why) in broken.items():

@@ -9,6 +9,8 @@ MAX_HEADER = 16 << 10
 _MAX_NESTING = 1000
 _OPENING = re.compile(r"\s*---[^\S\n]*\n")
 _CLOSING = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
+# Descriptions of Claude Code's agents go on, unindented, with example dialogues.
+_ENTRY_START = re.compile(r"(?<=\n)(?!(?:Context|Examples?|user|assistant):)(?=[\w-]+:)")
 _PLAIN_LINE = re.compile(r"([\w-]+):[^\S\n]+(\S.*)")
 _PROSE_KEYS = ("description", "argument-hint", "argument_hint", "when_to_use")
 # A quoted text, perhaps going on in the next line, or the start of a block.
@@ -29,7 +31,7 @@ def fields_of(source: str) -> Json:
         raise BadConfig(f"its front matter is over {MAX_HEADER >> 10} KiB")
     values: Json = {}
     rest = ["\n"]  # stands for the opening line, so that an error names the file's own line
-    for entry in re.split(r"(?<=\n)(?=[\w-]+:)", source):
+    for entry in _ENTRY_START.split(source):
         if plain := _plain(entry):
             values[plain[0]] = plain[1]
         rest.append("\n" * entry.count("\n") if plain else entry)

@@ -6,6 +6,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+import anyio.to_thread
+
 from a3s_acp.shapes import ShapeError
 from agent_server.assets.locations import BUILT_IN, Location, files_in, locations, plugin_folders
 from agent_server.assets.markdown import Asset, Family, Origin, read_asset
@@ -47,6 +49,12 @@ def load_library(config: Config) -> Library:
     rank = get_args(Origin).index
     commands = _by_name(sorted(typed, key=lambda asset: rank(asset.origin)), report)
     return Library(agents, skills, commands, turned_off, broken, sorted(folders))
+
+
+async def preload(config: Config) -> None:
+    """Parse the user's files off the event loop, so that `load_library` need only check them."""
+    if any(locations(config, family, lambda _: None) for family in get_args(Family)):
+        await anyio.to_thread.run_sync(load_library, config)
 
 
 def set_turned_off(places: Places, name: str, off: bool) -> None:

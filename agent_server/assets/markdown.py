@@ -133,7 +133,7 @@ def _document(path: Path, most: int) -> tuple[Json, str]:
     if "\0" in text:
         raise BadConfig("it is not text")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if path.suffix in (".yaml", ".yml"):
+    if path.suffix.lower() in (".yaml", ".yml"):
         fields, body = front_matter.fields_of(text.removeprefix("---")), ""
     else:
         fields, body = front_matter.split(text)

@@ -215,6 +215,8 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
         words = _split(" ".join(words))
     size = _name_size(words)
     if size is None:
+        if words and words[0] in load_library(context.config()).commands:
+            raise BadInput(f"{words[0]} starts a turn. Send it as one: a3s code exec /{words[0]}")
         raise BadInput(_unknown(words[0] if words else ""))
     found, given = commands()[" ".join(words[:size])], words[size:]
     names = fields(found.function)

@@ -4,10 +4,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Literal
 
-import anyio.to_thread
-
 from a3s_acp import views
-from agent_server.assets.library import Library, forget_files, load_library, set_turned_off
+from agent_server.assets.library import Library, forget_files, load_library, preload, set_turned_off
 from agent_server.assets.markdown import Asset
 from agent_server.commands.registry import CommandContext, command, written_commands
 from agent_server.errors import BadInput
@@ -59,8 +57,9 @@ async def reload(ctx: CommandContext) -> views.Document:
 
 
 async def _fresh(ctx: CommandContext) -> Library:
+    await preload(config := ctx.config())
     if ctx.open_session is None:
-        return await anyio.to_thread.run_sync(load_library, ctx.config())
+        return load_library(config)
     await ctx.open_session.reload_config()
     return ctx.open_session.library
 

@@ -10,6 +10,7 @@ import anyio
 import anyio.to_thread
 
 from a3s_acp.launch import Options
+from agent_server.assets.library import preload
 from agent_server.config.merged import Config, load_config
 from agent_server.config.places import Places, folder_key
 from agent_server.errors import BadInput, UnknownSession
@@ -154,6 +155,7 @@ class Host:
     async def _usable_catalog(self, config: Config) -> Catalog:
         catalog = await load_catalog(config)
         catalog.resolve(self.options.model)
+        await preload(config)
         return catalog
 
     async def _path_of(self, session_id: str, config: Config) -> Path:

@@ -44,13 +44,15 @@ def lap(world):
 
 
 def measure(count):
-    with tempfile.TemporaryDirectory() as folder:
-        with contextlib.closing(World(Path(folder), cold=True)) as world:
-            for number in range(count):
-                text = SKILL.format(number, "Use it for this. " * 15, "A step.\n" * 1000)
-                world.write(world.home / f".claude/skills/skill-{number}/SKILL.md", text)
-            laps = [lap(world) for _ in range(LAPS)]
-            size = len(world.model.requests[0].body)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(World(Path(folder), True)) as world,
+    ):
+        for number in range(count):
+            text = SKILL.format(number, "Use it for this. " * 15, "A step.\n" * 1000)
+            world.write(world.home / f".claude/skills/skill-{number}/SKILL.md", text)
+        laps = [lap(world) for _ in range(LAPS)]
+        size = len(world.model.requests[0].body)
     opening, turn = map(statistics.median, zip(*laps, strict=True))
     print(f"{count} skills: session/new {opening:.0f} ms, a turn {turn:.1f} ms, {size:,} bytes")
 
