@@ -2,14 +2,17 @@
 
 import shlex
 
+from support.mcp_servers import odd, settled
 from support.screen import FullScreen
 from support.turns import assert_valid, error_of
 from support.verdicts import everything_said
 
 
 def test_a_tool_is_picked_filled_in_checked_and_run_through_the_gate(world):
-    world.configure('permissions { deny = ["web_search", "read(private)"] }')
+    rules = 'permissions { deny = ["web_search", "read(private)"] }'
+    world.configure(odd("far") + 'browser { executable = "absent" }\n' + rules)
     agent = world.agent(permission="reject")
+    settled(agent)
 
     def run(line, *values):
         return agent.request("_a3s/command", words=[*shlex.split(line), *values]).result["view"]
@@ -22,6 +25,9 @@ def test_a_tool_is_picked_filled_in_checked_and_run_through_the_gate(world):
     assert (listed["read"], listed["bash"]) == ("available", "depends on the arguments")
     assert listed["write"].startswith("asks first") and listed["web_search"].startswith("denied")
 
+    assert listed["browser"].startswith("unavailable (browser.executable names absent")
+    assert listed["mcp__far__read"].startswith("asks first")
+
     form = run("capability write")
     assert [field["name"] for field in form["fields"]] == ["file_path", "content"]
     content = 'it\'s "two"\n  lines \\n'
@@ -31,7 +37,7 @@ def test_a_tool_is_picked_filled_in_checked_and_run_through_the_gate(world):
     assert "the user rejected it" in error_of(run, go)["message"]
     assert not (world.work / "a b.txt").exists()
     agent.client.permission = "allow"
-    run(go)
+    agent.prompt(f"/{go}")
     assert (world.work / "a b.txt").read_text() == content
 
     check = run("capability check read", "a b.txt", "1", "")
@@ -39,6 +45,8 @@ def test_a_tool_is_picked_filled_in_checked_and_run_through_the_gate(world):
     assert "denied (the rule read(private)" in run("capability check read private")["text"]
     assert "offset (integer" in error_of(run, "capability check read a x")["message"]
     assert "a b.txt" in agent.prompt('/capability run ls {"path": "."}').text
+    check = run(run("capability mcp__far__read")["command"], "12")
+    assert 'read got {"text": "12"}' in run(check["choices"][1]["command"])["text"]
     agent.choose("mode", "plan")
     assert states()["write"].startswith("denied") and "plan mode" in error_of(run, go)["message"]
 
@@ -59,5 +67,6 @@ def test_alt_c_leads_through_the_palette(world):
         screen.type("y")
         screen.see("found.txt")
         screen.send('/capability run write {"file_path": "new.txt", "content": "Hello"}')
-        screen.see("Allow once", "Enter")
-        screen.until(lambda: screen.type("y") or (world.work / "new.txt").exists())
+        screen.see("Allow once", "Esc rejects")
+        screen.type("y")
+        screen.until((world.work / "new.txt").exists)

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from support.acp_client import AcpError
-from support.mcp_servers import SDK, block, declared, sdk_over_http, settled, states, view
+from support.mcp_servers import SDK, block, declared, rows, sdk_over_http, settled, states, view
 from support.programs import NODE_PEERS, needs, program
 from support.scripted_model import call, say
 from support.world import eventually, tool_results
@@ -88,6 +88,7 @@ def test_results_resources_and_prompts(world, addresses):
     menus = (u.data for u in agent.client.updates if u.kind == "available_commands_update")
     menu = {each["name"]: each for each in [*menus][-1]["availableCommands"]}
     assert menu["mcp__notes_app__critique"]["input"] == {"hint": "<file> [focus]"}
+    assert [each[0] for each in rows(agent, "prompts", "critique")] == ["mcp__notes_app__critique"]
     agent.prompt("/mcp__notes_app__critique 'a b.py' what it's for", say("Poor."))
     assert b"Criticise a b.py for what it's for." in world.model.requests[-1].body
     with pytest.raises(AcpError, match="Usage: /mcp__notes_app__critique <file>"):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.mcp_servers import view
 from support.sandboxed import succeeding
 from support.scripted_model import call, calls, say
 from support.tool_calls import read, results, write
@@ -28,10 +29,6 @@ def skill(world, folder, header="", body="Steps."):
 
 def use(**arguments):
     return call("tool", name="skill", arguments=arguments)
-
-
-def view(agent, *words):
-    return agent.request("_a3s/command", words=words).result["view"]
 
 
 def rows(agent, *words):

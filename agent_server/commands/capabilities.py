@@ -59,9 +59,10 @@ async def check(ctx: CommandContext, tool: str, values: list[str] = []) -> views
     summary = f"{found.name} {given}\nThe gate: {_VERDICTS[verdict.action]} ({verdict.reason})."
     if verdict.action == "deny":
         return views.text(summary)
+    quotable = given.replace("'", "\\u0027")  # so that the line also works when it is typed
     choices: list[views.Choice] = [
         {"label": "no", "detail": "back to the list", "command": "capabilities"},
-        {"label": "yes", "command": f"capability run {shlex.join([found.name, given])}"},
+        {"label": "yes", "command": f"capability run {shlex.join([found.name, quotable])}"},
     ]
     return {"type": "picker", "title": f"{summary} Run it?", "choices": choices, "consent": True}
 
@@ -95,9 +96,10 @@ async def run(ctx: CommandContext, tool: str, arguments: str = "{}") -> views.Do
 
 def _availability(session: Session, tool: Tool) -> str:
     """As far as it can be told without arguments."""
-    typical: Effects | None = Effects(writes=[session.places.cwd / "file"] * (tool.kind == "edit"))
-    if tool.effects is None or tool.declared:
-        typical = tool.effects({}) if tool.effects else None
+    if missing := tool.lacks and tool.lacks(session):
+        return f"unavailable ({missing})"
+    writes = [session.places.cwd / "file"] * (tool.kind == "edit")
+    typical = Effects(writes=writes) if tool.effects else None
     gate = session.gate
     # A list that allows only some of its calls cannot be judged yet.
     partly = [

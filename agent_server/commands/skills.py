@@ -1,12 +1,13 @@
 """See, switch and reload the skills and Markdown commands."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from a3s_acp import views
 from agent_server.assets.library import Library, forget_files, load_library, preload, set_turned_off
 from agent_server.assets.markdown import Asset
+from agent_server.commands.mcp_prompts import prompt_commands
 from agent_server.commands.registry import CommandContext, command, written_commands
 from agent_server.errors import BadInput
 
@@ -20,10 +21,11 @@ async def skills(ctx: CommandContext, name: str = "") -> views.View:
 
 @command("prompts", takes_rest=True)
 async def prompts(ctx: CommandContext, name: str = "") -> views.View:
-    """List or search the Markdown commands, or show one."""
+    """List or search the Markdown commands and MCP prompts, or show one."""
     library = await _fresh(ctx)
     written = {k: v for k, v in written_commands(library).items() if v.family == "command"}
-    return _browse("prompts", written, name, library)
+    remote = prompt_commands(ctx.open_session) if ctx.open_session else []
+    return _browse("prompts", written, name, library, [[*each[:2], "MCP"] for each in remote])
 
 
 @command("plugin", "plugins")
@@ -64,7 +66,13 @@ async def _fresh(ctx: CommandContext) -> Library:
     return ctx.open_session.library
 
 
-def _browse(verb: str, assets: Mapping[str, Asset], wanted: str, library: Library) -> views.View:
+def _browse(
+    verb: str,
+    assets: Mapping[str, Asset],
+    wanted: str,
+    library: Library,
+    more: Sequence[list[str]] = (),
+) -> views.View:
     if one := assets.get(wanted):
         return views.text(f"{one.name}: {one.description}\n{one.path}\n\n{one.body}")
     rows: list[views.Row] = [
@@ -79,5 +87,6 @@ def _browse(verb: str, assets: Mapping[str, Asset], wanted: str, library: Librar
         for name, each in sorted(assets.items())
         if wanted.lower() in f"{name} {each.description}".lower()
     ]
+    rows += ({"cells": cells} for cells in more if wanted.lower() in " ".join(cells[:2]).lower())
     nothing = "" if rows else "Nothing matches."
     return views.footnoted(["Name", "For", "From"], rows, nothing, *library.broken)

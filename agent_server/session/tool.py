@@ -43,6 +43,7 @@ class ToolContext:
 Function = Callable[..., Awaitable[Result | Proposal]]
 DeclareEffects = Callable[[Json], Effects]
 DeclareHosts = Callable[["Session", Json], Sequence[str]]
+Lacks = Callable[["Session"], str | None]  # what must be installed before it can run, if anything
 
 
 class Tool(NamedTuple):
@@ -58,6 +59,7 @@ class Tool(NamedTuple):
     renamed: dict[str, str]  # parameter: the argument's name, where that is no identifier
     declared: Declaration | None = None
     hosts: DeclareHosts | None = None  # where they depend on more than the arguments
+    lacks: Lacks | None = None
 
     @property
     def name(self) -> str:
@@ -109,8 +111,9 @@ def tool(
     effects: DeclareEffects | None = None,
     renamed: dict[str, str] | None = None,
     hosts: DeclareHosts | None = None,
+    lacks: Lacks | None = None,
 ) -> Callable[[Function], Tool]:
-    return lambda function: Tool(function, kind, title, effects, renamed or {}, hosts=hosts)
+    return lambda function: Tool(function, kind, title, effects, renamed or {}, None, hosts, lacks)
 
 
 def reads(argument: str) -> DeclareEffects:

@@ -9,6 +9,7 @@ from agent_server.session.session import Session
 from agent_server.session.tool import Result, ToolContext, in_order, tool
 from agent_server.web.addresses import host_at, host_of, parse_url
 from agent_server.web.browser import browser_of
+from agent_server.web.chromium import lacking
 
 Action = Literal[
     "open", "navigate", "click", "type", "select", "press", "back",
@@ -42,7 +43,7 @@ def _hosts(session: Session, given: Json) -> list[str]:
     return [host] if host else []
 
 
-@tool("fetch", _title, in_order, hosts=_hosts)
+@tool("fetch", _title, in_order, hosts=_hosts, lacks=lacking)
 async def browser(
     ctx: ToolContext,
     action: Annotated[Action, "content is the visible text; outline has the elements' refs"],

@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import anyio
@@ -45,6 +46,16 @@ def through(listener: socket.socket) -> "ProxySettings":
 
 def has_display() -> bool:
     return sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def lacking(session: Session) -> str | None:
+    if find_spec("playwright") is None:
+        return _HOW_TO_ADD
+    try:
+        _program(session)
+    except ToolError as error:
+        return str(error)
+    return None
 
 
 @contextlib.asynccontextmanager
