@@ -1,6 +1,7 @@
 """The packaged extension in real VS Code. One window serves all, as it is slow to start."""
 
 import re
+import threading
 
 import pytest
 from playwright.sync_api import expect
@@ -18,10 +19,13 @@ pytestmark = [
 ]
 ENDLESS = say(["Still **going**.\n\n", *[" On."] * 3000], interval=0.1)
 
+NO_EXTRACTION = "memory { llm_extraction = false }"  # it would take turns from the next script
+
 
 @pytest.fixture(scope="module")
 def window(tmp_path_factory):
     world = World(tmp_path_factory.mktemp("vscode"))
+    world.configure(NO_EXTRACTION)
     with vscode(world) as window:
         window.shows("This workspace is not trusted")
         window.started_untrusted = window.servers()
@@ -214,7 +218,7 @@ def test_a_failed_message_comes_back_to_the_input(code):
 
 
 def test_pickers_and_the_servers_views(code, world):
-    world.configure(provider='models "large" {}')
+    world.configure(NO_EXTRACTION, provider='models "large" {}')
     for option, value in [("model", "mock/large"), ("effort", "low"), ("mode", "plan")]:
         code.click(f"Choose the {option}:")
         code.pick(value)
@@ -277,6 +281,18 @@ def test_notes_are_kept_as_typed_and_their_views_lead_on(code, world):
     code.click("Stop")
     code.shows("/kb was stopped.")
     expect(code.ask).to_have_count(0)
+
+
+def test_a_fold_is_shown_while_it_runs_and_when_it_is_over(code):
+    code.send("Tell it all", say(f"{'A long story. ' * 1000}The end."))
+    code.finishes("The end.")
+    seen = threading.Event()
+    code.send("/compact the story's end", say("It ended well.", pause=(0, seen.is_set)))
+    code.shows("Summarizing the conversation")
+    seen.set()
+    code.finishes("It ended well.")
+    code.shows("was summarized to make room")
+    expect(code.transcript).not_to_contain_text("Summarizing the conversation")
 
 
 def test_a_session_from_elsewhere_is_forked_only_on_request_or_resumed(code, world):
