@@ -190,7 +190,8 @@ def checked_name(name: str) -> str:
 
 
 def _file_of(session: Session, name: str) -> Path:
-    return session.places.kept_for(session.places.root) / "browser" / f"{name}.json"
+    places = session.root.places  # not a child's worktree
+    return places.kept_for(places.root) / "browser" / f"{name}.json"
 
 
 async def _open_profile(session: Session, running: Running, name: str) -> Profile:

@@ -79,9 +79,10 @@ def part(text: str, offset: int, size: int, how: str = "call again") -> str:
 
 
 async def _convert(page: str, url: str, format: Format) -> str:
-    command = [*module_command("agent_server.web.markup"), url, format]
+    command = [*module_command("agent_server.web.markup"), format]
+    given = f"{url}\n{page}".encode()  # a URL can hold a token, so it is no argument
     with anyio.move_on_after(_CONVERSION_SECONDS):
-        done = await anyio.run_process(command, input=page.encode() or b" ", check=False)
+        done = await anyio.run_process(command, input=given, check=False)
         if done.returncode == 0:
             return done.stdout.decode()
     raise ToolError('The page takes too much time or memory to convert. Try format "html".')

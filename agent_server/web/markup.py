@@ -1,4 +1,4 @@
-"""A program that turns the HTML on its stdin into Markdown or text.
+"""A program that turns a line with a URL, and that page's HTML, into Markdown or text.
 
 It is a process of its own, since a small page can be built to need gigabytes.
 """
@@ -37,5 +37,5 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CPU, (_MAX_CPU_SECONDS, _MAX_CPU_SECONDS))
     if sys.platform == "linux":  # macOS does not enforce it
         resource.setrlimit(resource.RLIMIT_AS, (_MAX_MEMORY, _MAX_MEMORY))
-    page = sys.stdin.buffer.read().decode()
-    sys.stdout.buffer.write(converted(page, sys.argv[1], sys.argv[2] == "text").encode())
+    url, _, page = sys.stdin.buffer.read().decode().partition("\n")
+    sys.stdout.buffer.write(converted(page, url, sys.argv[1] == "text").encode())
