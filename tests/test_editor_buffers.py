@@ -175,6 +175,15 @@ def test_a_refused_write_is_a_failure(world, editor):
     assert path.read_text() == "one\n"
 
 
+def test_a_file_that_the_editor_does_not_have_is_written_by_the_server(world, editor):
+    def not_mine(_):
+        raise AcpError("not mine", {"code": -32002, "message": "Resource not found"})
+
+    editor.handlers["fs/write_text_file"] = not_mine
+    assert editor.agent.do(write("new", "made\n")).statuses == ["completed"]
+    assert (world.work / "new").read_text() == "made\n"
+
+
 def test_an_editor_that_reads_the_disk_and_calls_a_missing_file_empty(world, editor):
     """As CodeCompanion does, which also answers a write with null."""
 

@@ -194,6 +194,7 @@ def test_git_applies_the_patches(world):
         "plain.txt": f"old\n{lines}old\n",
         "with space é.txt": "old, and no line end",
         'quote"\ttab.txt': "old\n",
+        "too alike to match.csv": "".join(f"{n}\nold\n" for n in range(3000)),
         "windows.txt": "\ufeffold\r\n-- keep\r\n\x0cpage\r\n",
     }
     for name, text in before.items():
@@ -209,7 +210,7 @@ def test_git_applies_the_patches(world):
     )
     edited = contents(world.work)
     diffs = [each["content"][0] for each in calls_in(turn)[len(before) :]]
-    assert [d["changes"][0]["operation"] for d in diffs] == ["modify"] * 4 + ["add"] * 2
+    assert [d["changes"][0]["operation"] for d in diffs] == ["modify"] * 5 + ["add"] * 2
     patch = world.root / "all.patch"
     patch.write_bytes("".join(diff["patch"]["text"] for diff in diffs).encode())
 

@@ -131,7 +131,7 @@ def yes_or_no(question: str, words: list[str]) -> Picker:
 
 def changed_stretches(old: str, new: str) -> tuple[list[str], list[str], list[list[Opcode]]]:
     """Both texts' lines, and difflib's operations for each hunk."""
-    from difflib import SequenceMatcher
+    from a3s_acp.matching import LineMatcher
 
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (old, new))
     # Only the middle is compared, so a small change to a large file is quick.
@@ -142,7 +142,7 @@ def changed_stretches(old: str, new: str) -> tuple[list[str], list[str], list[li
     middles = before[head : len(before) - tail], after[head : len(after) - tail]
     hunks: list[list[Opcode]] = [
         [(change, a + head, b + head, c + head, d + head) for change, a, b, c, d in hunk]
-        for hunk in SequenceMatcher(None, *middles).get_grouped_opcodes(_CONTEXT)
+        for hunk in LineMatcher(*middles).get_grouped_opcodes(_CONTEXT)
     ]
     return before, after, hunks
 
