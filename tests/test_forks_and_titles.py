@@ -151,6 +151,10 @@ def test_line_mode_offers_a_fork_of_a_busy_session_and_goes_on_in_forks(world, a
 
 def test_the_screen_offers_a_fork_of_a_busy_session_and_goes_on_in_forks(world, agent):
     agent.prompt("Begun elsewhere", say("First answer."))
+    with FullScreen(world, "resume") as screen:
+        screen.see("Enter chooses")
+        screen.press("escape")
+        assert screen.exit_code() == 1 and b"a3s code fork" in screen.raw
     with FullScreen(world, "resume", agent.session) as screen:
         screen.see("open in another a3s process", "Enter chooses")
         assert len(logs(world)) == 1

@@ -1,5 +1,6 @@
 """What ACP version 2 does differently."""
 
+import json
 import threading
 
 import pytest
@@ -8,7 +9,7 @@ from support.acp_v2 import FROM_START, HELLO, AgentV2, calls_in, of_kind, shown,
 from support.scripted_model import Turn, call, calls, say
 from support.turns import NEVER, SLOW_WORDS, error_of, facts, messages
 from support.undoing import contents
-from support.world import tool_results
+from support.world import eventually, tool_results
 
 WRITE = call("write", file_path="a.txt", content="made\n")
 HELD = call("bash", command="echo early$((6*7)); until [ -e go ]; do sleep 0.02; done; echo late")
@@ -111,6 +112,19 @@ def test_a_replay_in_mid_turn_leaves_nothing_out_and_repeats_nothing(world, v2):
     v2.wait_for_endings(1)
     for seen in (v2.updates(), v2.updates()[first:]):
         assert texts(seen, "agent_message") == ["One two."]
+
+
+def test_what_happens_during_a_slow_replay_is_shown_once(world, v2):
+    v2.turn("First", say("Long."))
+    first, log = len(v2.updates()), world.log_of(v2.session)
+    with log.open("a") as file:  # more than the pipe and its buffer take
+        file.write(json.dumps({"type": "Title", "text": "x" * (5 << 20)}) + "\n")
+    world.model.play([say("Meanwhile.")])
+    v2.send("session/resume", cwd=v2.client.cwd, replayFrom=FROM_START)
+    v2.submit("Next")
+    eventually(lambda: log.read_bytes().count(b'"TurnEnd"') == 2)  # reading nothing meanwhile
+    v2.wait_for_endings(2)
+    assert texts(v2.updates()[first:], "agent_message") == ["Long.", "Meanwhile."]
 
 
 def test_prompts_are_held_in_order_and_cancel_and_close_drop_them(world, v2):
@@ -234,6 +248,20 @@ def test_questions_and_notices(world):
     assert states(turn).count("requires_action") == 2
     assert "colour" in of_kind(turn, "notice")[0]["title"]
     assert agent.resume(replayFrom=FROM_START).of_kind("notice") == []
+
+
+def test_a_question_before_insertion_does_not_look_like_the_end_of_the_work(world):
+    agent = AgentV2(world, capabilities={"elicitation": {"form": {}}})
+    trust = {"action": "accept", "content": {"choice": "Trust it"}}
+    agent.client.handlers["elicitation/create"] = lambda params: trust
+    refuse = json.dumps("""echo '{"decision": "deny", "message": "Not today"}'""")
+    world.write(".a3s/config.acl", f'hooks "UserPromptSubmit" {{ command = {refuse} }}')
+    assert "Not today" in error_of(agent.client.wait, agent.submit("Go"))["message"]
+    assert states(agent.updates()) == ["requires_action", "running", "idle error"]
+
+    world.write(".a3s/config.acl", 'hooks "Stop" { command = "true" }')
+    turn = agent.turn("Go", say("Done."))
+    assert states(turn) == ["requires_action", "running", "running", "idle end_turn"]
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -47,6 +47,7 @@ class Link:
         self.state: Json = {"state": "running" if session.state.in_turn else "idle"}
         self._peer, self._client, self._shapes, self._parent = peer, client, shapes, parent
         self._children: dict[str, Link] = {}
+        self.prompts = 0  # sent under version 2 and not over: work goes on after a question
         self._under_way = UnderWay()
         self._held: list[Json] | None = None  # live updates that wait for a replay to end
 
@@ -181,7 +182,7 @@ class Link:
 
     @contextlib.contextmanager
     def _waiting_for_user(self) -> Iterator[None]:
-        before = self.state["state"]
+        before = "running" if self.prompts else self.state["state"]
         with self._parent._waiting_for_user() if self._parent else contextlib.nullcontext():
             self.report({"state": "requires_action"})
             try:

@@ -13,7 +13,7 @@ from agent_server.fronts.acp import capabilities as can
 from agent_server.fronts.acp.front import Front
 from agent_server.fronts.acp.link import Link
 from agent_server.fronts.acp.links import Links
-from agent_server.fronts.acp.outcomes import explain
+from agent_server.fronts.acp.outcomes import ending, explain
 from agent_server.fronts.acp.prompting import run_prompt
 from agent_server.fronts.acp_v2.updates import TranslatorV2
 from agent_server.session.requests import warm_up
@@ -102,14 +102,20 @@ class FrontV2(Front):
                     other.cancel()
 
         with self._while_connected() as scope:
-            attempts[scope] = answer
+            attempts[scope], end = answer, TurnEnd("cancelled")
+            link.prompts += 1
             try:
                 await run_prompt(self._host, link, params["prompt"], None, Receipt(key, on_taken))
             except Exception as error:
+                end = TurnEnd("error", explain(error).message)
                 if taken and link.state["state"] != "idle":  # its end could not be saved
-                    link.notify(TurnEnd("error", explain(error).message))
+                    link.notify(end)
                 raise
             finally:
+                link.prompts -= 1
+                idle = not (link.prompts or link.session.state.in_turn)
+                if idle and link.state["state"] == "running":  # it asked, and then was not taken
+                    link.report(ending(end))
                 del attempts[scope]
                 if not attempts:
                     del self._waiting[submission]
