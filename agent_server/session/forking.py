@@ -47,7 +47,7 @@ def _copy_facts(source: Path, log: FactLog, cwd: Path | None) -> None:
 
 def _copy_folder(source: Path, target: Path) -> None:
     target.mkdir(0o700)
-    for name in ("blobs", "jobs"):
+    for name in ("blobs", "jobs", "research"):
         if (source / name).is_dir():
             shutil.copytree(source / name, target / name, ignore=shutil.ignore_patterns("*.part"))
     if (vault := source / FILE_NAME).exists():
