@@ -133,10 +133,13 @@ def test_parallel_tasks_are_bounded_keep_their_order_and_fail_alone(world):
     assert (first, a) == ("2 of 3 tasks finished.", "## 1. explore: A\nReport A")
     assert b.startswith("## 2. explore: B (failed)") and "bad key" in b
     assert c == "## 3. explore: C\nReport C"
-    assert turn.statuses == ["failed"]
+    assert [each["title"] for each in turn.calls[1:]] == [
+        f"[explore {n}] {c}" for n, c in enumerate("ABC", 1)
+    ]
+    assert turn.statuses == ["failed", "completed", "failed", "completed"]
     assert turn.of_kind("usage_update")[-1]["cost"]["amount"] == 0.4
 
     model.routes = {"job A": [say("Fine")], "job B": [Turn("bad key", status=401)]}
     turn = agent.do(parallel("explore", "A", "B", allow_partial_failure=True))
-    assert turn.statuses == ["completed"]
+    assert turn.statuses == ["completed", "completed", "failed"]
     assert "Give 1 to 32" in agent.result(parallel("explore"))

@@ -93,7 +93,7 @@ def test_what_conflicts_is_rejected_or_is_unfinished_is_kept(world):
 
     kept = {row["cells"][1][-1]: row["cells"][0] for row in view(agent, "worktree")["rows"]}
     assert "+B" in said(agent, f"worktree diff {kept['B']}")
-    assert said(agent, f"worktree apply {kept['C']}") == ["Applied its changes to half.txt."]
+    assert "Applied its changes to half.txt." in agent.prompt(f"/worktree apply {kept['C']}").text
     assert (world.work / "half.txt").exists()
     said(agent, "undo")
     assert set(contents(world.work)) == {"a.txt"} and file.read_text() == "A\n"

@@ -43,8 +43,9 @@ async def run_children(parent: Session, tasks: Sequence[Task]) -> list[Report]:
 
 class _Member:
     def __init__(self, parent: Session, task: Task, label: str) -> None:
-        if parent.mode == "plan":  # or it could start to write, beside the others
-            task = task._replace(role=task.role._replace(read_only=True))
+        # For good, or after a change of mode it could start to write beside the others.
+        read_only = task.role.read_only or parent.gate.mode == "plan"
+        task = task._replace(role=task.role._replace(read_only=read_only, listed=bool(label)))
         self._parent, self._task, self._label, self._id = parent, task, label, new_session_id()
         self.writes = not task.role.read_only
         self.report, self.why_in_place = Report(""), ""

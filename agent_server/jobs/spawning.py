@@ -27,7 +27,7 @@ async def spawn(parent: Session, task: Task) -> str:
         raise ToolError(f"{most} agents are running (max_parallel_tasks). Wait for one first.")
     # It outlives this turn, and keeps the limits that hold now.
     limits = [each._replace(allow=()) for each in filter(None, [parent.rights.of_turn])]
-    read_only = task.role.read_only or parent.mode == "plan"
+    read_only = task.role.read_only or parent.gate.mode == "plan"
     role = task.role._replace(read_only=read_only, scopes=[*task.role.scopes, *limits])
     task, child_id = task._replace(role=role), new_session_id()[:8]
     title = as_title(f"{role.name}: {task.description}")

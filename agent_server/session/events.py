@@ -15,6 +15,9 @@ from agent_server.facts.types import (
     Fact,
     Reply,
     Spend,
+    Title,
+    TurnEnd,
+    UserMessage,
 )
 
 if TYPE_CHECKING:
@@ -98,7 +101,17 @@ def as_its_own(event: Event) -> Event | None:
     """For clients that know no children: their calls and notices count as the session's own."""
     if not isinstance(event, FromChild):
         return event
-    inner = as_its_own(event.event)
+    child, inner = event.child, as_its_own(event.event)
+    if child.role and child.role.listed:
+        match inner:
+            case Title(text):
+                return CallOpened(
+                    child.id, "task", child.label + text, "think", agent=child.role.name
+                )
+            case UserMessage():
+                return CallAllowed(child.id, "its parent")
+            case TurnEnd(stop, error):
+                return CallResult(child.id, "ok" if stop == "done" else "failed", error or "")
     shown = CallOpened | CallAllowed | CallOutput | CallResult | Notice
     return inner if isinstance(inner, shown) else None
 

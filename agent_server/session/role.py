@@ -17,6 +17,7 @@ class Role(NamedTuple):
     model: str | None = None  # None is the parent's
     max_steps: int | None = None
     may_ask: bool = True  # if not, what needs approval is denied
+    listed: bool = False  # one of several, so a client that knows no children shows it as a call
 
     def under(self, parent: "Role | None") -> "Role":
         """With its parent's limits as well as its own."""

@@ -4,7 +4,7 @@ from support.scripted_model import call
 
 
 def job(agent, name):
-    return {"agent": agent, "description": name, "prompt": f"job {name}"}
+    return {"agent": agent, "description": str(name), "prompt": f"job {name}"}
 
 
 def parallel(agent, *names, **more):
