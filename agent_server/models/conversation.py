@@ -1,5 +1,6 @@
 """A session's requests to one model. Each message is encoded once, and only its bytes are kept."""
 
+from functools import partial
 from importlib import import_module
 
 from a3s_acp.codec import dumps
@@ -43,7 +44,7 @@ class Conversation:
         self.headers = headers_for(model, self._session_id)
         self.declined_at = 0  # its size when a fold was last put off
         self._fixed = preamble_bytes(preamble)
-        self.context = Context(self._add, model.name, past)
+        self.context = Context(partial(_add, self.dialect, self._history), model.name, past)
 
     def request(self, thinking: Thinking) -> bytes:
         self.context.seal()
@@ -76,10 +77,12 @@ class Conversation:
         }
         return dumps(head).removesuffix(b"]}")
 
-    def _add(self, entry: Input | Output) -> None:
-        if isinstance(entry, Input):
-            messages = self.dialect.encode_input(entry)
-        else:
-            messages = self.dialect.encode_output(entry)
-        for message in messages:
-            self._history += b"," + dumps(message)
+
+def _add(dialect: Dialect, history: bytearray, entry: Input | Output) -> None:
+    """No method, or a reference cycle would keep each replaced history in memory."""
+    if isinstance(entry, Input):
+        messages = dialect.encode_input(entry)
+    else:
+        messages = dialect.encode_output(entry)
+    for message in messages:
+        history += b"," + dumps(message)

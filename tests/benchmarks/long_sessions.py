@@ -82,9 +82,12 @@ def reopening(world, session):
         client.request("session/resume", params)
         before, memory = mebibytes(client), []
         loading = client.send("session/load", params)
-        client.wait_until(
-            lambda: memory.append(mebibytes(client)) or client.received[-1].get("id") == loading
-        )
+
+        def has_ended():
+            memory.append(mebibytes(client))
+            return any(message.get("id") == loading for message in client.received[-9:])
+
+        client.wait_until(has_ended)
         replay = client.wait(loading)
     print(f"  replay of {len(replay.updates):,} updates: {milliseconds(replay):.0f} ms")
     print(f"  MiB: {before:.1f} before, at most {max(memory):.1f} during it")
