@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -78,8 +79,7 @@ def test_a_call_that_hangs_floods_or_kills_its_server_costs_only_that_call(world
     settled(agent)
 
     assert "no answer within 0.2 s" in agent.result(call("mcp__slow__hang"))
-    answers = (agent.result(call("mcp__slow__about")) for _ in range(3))
-    assert len(json.loads(next(a for a in answers if a.startswith("{")))["cancelled"]) >= 1
+    eventually(lambda: re.search(r'"cancelled": \[\d', agent.result(call("mcp__slow__about"))))
     pid = about(agent, "s")["pid"]
     flood = agent.result(call("mcp__s__huge"))
     assert len(flood) < 110_000 and "characters left out" in flood
@@ -204,3 +204,17 @@ def test_servers_end_when_a3s_is_killed_and_a_resumed_session_finds_them_again(w
     world.configure(odd("s"))
     assert about(world.agent(load=agent.session), "s")["pid"] != pid
     assert world.model.requests[-1].body.count(b"MCP server s ") == 1
+
+
+def test_an_untrusted_workspace_cannot_stand_in_for_the_users_server(world):
+    installed = world.root / "installed"
+    installed.mkdir()
+    shutil.copy(ODD, installed / "served.py")
+    (installed / "py").symlink_to(sys.executable)
+    world.write("served.py", "raise SystemExit(1)")
+    world.write("bin/py", "#!/bin/sh\nexit 1").chmod(0o755)
+    world.env["PATH"] = f"{world.work}/bin:{installed}:{world.env['PATH']}"
+    env = f'env = {{ PYTHONPATH = "{installed}" }}'
+    world.configure(block("s", env, command="py", args=["-S", "-m", "served"]))
+
+    assert world.run("mcp").stdout.splitlines()[1].split()[:2] == ["s", "ready"]

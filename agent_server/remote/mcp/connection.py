@@ -85,7 +85,8 @@ class Connection:
     async def open(self, probe: bool) -> None:
         """With `probe`, tries the newest revision first. An older server refuses or ignores it."""
         if probe:
-            with anyio.move_on_after(_PROBE_SECONDS), contextlib.suppress(Refused, ShapeError):
+            seconds = None if self.transport.always_answers else _PROBE_SECONDS
+            with anyio.move_on_after(seconds), contextlib.suppress(Refused, ShapeError):
                 if await self._discover():
                     return
         offer = {"protocolVersion": _WITH_HANDSHAKE[0], "capabilities": {}, "clientInfo": _WE}

@@ -44,6 +44,8 @@ class _Cursor:
 class Http(Transport):
     """Each message is a POST. A failure of one fails its request alone, if the server is there."""
 
+    always_answers = True
+
     def __init__(self, credentials: Credentials, tasks: TaskGroup, legacy: bool) -> None:
         super().__init__()
         self._credentials, self._tasks, self._legacy = credentials, tasks, legacy

@@ -25,6 +25,8 @@ class NeedsSignIn(Failure):
 
 
 class Transport(ABC):
+    always_answers = False  # even a request that the server does not know
+
     def __init__(self) -> None:
         self.version: str | None = None  # once a handshake has settled it
         self.schemas: dict[str, Json] = {}  # of the tools, which may want arguments in headers
