@@ -47,7 +47,7 @@ def test_a_spawned_agent_asks_between_turns_and_its_work_survives_a_crash(world)
     listed, told = tool_results(world.model.requests[-1])[-2:]
     assert f"{first} (general: A): done" in listed and "(general: B): interrupted" in listed
     assert "Report A\nApplied its changes to made.txt." in told
-    assert "killed while it ran" in told and f"/worktree apply {second}" in told
+    assert "cut short" in told and f"/worktree apply {second}" in told
     assert f"[agent {first}] Merge made.txt" in [each["title"] for each in turn.calls]
     assert "+half" in said(agent, f"worktree diff {second}") and not worktrees(world)
     said(agent, "undo")

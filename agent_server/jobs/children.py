@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import NamedTuple
 
+from anyio.lowlevel import checkpoint_if_cancelled
+
 from a3s_acp.codec import Json, dumps, loads
 from agent_server.errors import BadConfig, Failure
 from agent_server.facts.log import FactLog, LogUnwritable
@@ -91,6 +93,7 @@ async def child_of(
 async def work(child: Session, task: Task) -> Report:
     """Whatever goes wrong is in the report. A cancel is passed on."""
     limits = filter(None, (task.max_steps, task.role.max_steps))
+    await checkpoint_if_cancelled()  # or clients would be shown a child that never ends
     try:
         child.record(Title(as_title(task.description or task.prompt) or "Untitled"))
         outcome = await run_turn(

@@ -41,6 +41,6 @@ def record_of(log: Path) -> Record:
                     mark = mark or fact.source
                 case TurnEnd():
                     end = fact
-    problem = problem_of(end) if end else "a3s was closed or killed while it ran"
+    problem = problem_of(end) if end else "it was cut short, as when a3s is killed"
     report = Report(text, problem, mark, totals.input + totals.output)
     return Record(agent, title, [*calls.values()], totals.cost, end and end.stop, report)

@@ -178,10 +178,10 @@ class Worktree:
         return self._listing(self.path)
 
     def _remove(self) -> None:
-        for folder, _, _ in os.walk(self.path):  # as Go leaves its module cache
-            if not os.access(folder, os.W_OK):
-                with contextlib.suppress(OSError):
-                    os.chmod(folder, 0o700)
+        shutil.rmtree(self.path, ignore_errors=True)
+        for folder, _, _ in os.walk(self.path):  # read-only, as Go leaves its module cache
+            with contextlib.suppress(OSError):
+                os.chmod(folder, 0o700)
         shutil.rmtree(self.path, ignore_errors=True)
         with _registering, contextlib.suppress(OSError, subprocess.SubprocessError):
             self._git(self._places.root, "worktree", "remove", "--force", str(self.path))
