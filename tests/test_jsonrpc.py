@@ -5,6 +5,7 @@ import warnings
 
 import pytest
 
+from support.folding import set_window
 from support.scripted_model import call, say
 from support.turns import NEVER, error_of, last_said, line
 
@@ -115,7 +116,9 @@ def test_an_oversized_answer_does_not_leave_the_turn_waiting(world):
     assert "on disk" in agent.result(call("read", file_path="a.txt"))
 
 
-def test_long_lines_pass_both_ways(world, agent):
+def test_long_lines_pass_both_ways(world):
+    set_window(world, 2_000_000)
+    agent = world.agent()
     question, answer = "é? " * 400_000, "ü! " * 400_000
     assert agent.prompt(question, say(answer)).text == answer
     assert last_said(world.model.requests[0]) == question
