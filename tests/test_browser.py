@@ -34,6 +34,8 @@ def browse(action, **arguments):
 @needs("chromium")
 def test_a_page_is_used_under_the_rules_for_hosts_and_all_ends_with_the_session(world):
     world.configure(f'browser {{ executable = "{program("chromium")}" }}')
+    (long := world.root / ("long" * 20)).mkdir()  # too long for a socket's path
+    world.env["TMPDIR"] = str(long)
     with Server() as inside, public_web(world) as web, socket.socket(type=socket.SOCK_DGRAM) as udp:
         udp.bind(("127.0.0.1", 0))
         here, named = f"localhost:{inside.port}", f"app.localhost:{inside.port}"
@@ -49,6 +51,7 @@ def test_a_page_is_used_under_the_rules_for_hosts_and_all_ends_with_the_session(
         assert view(agent, "browser", "profile", "work")["rows"][1]["cells"] == ["Profile", "work"]
 
         opened = agent.result(browse("open", url="http://shop.test"))
+        assert opened.startswith("http://shop.test/\nTitle: Shop"), opened
         text = agent.result(browse("content"))
         assert "Title: Shop\n\nShop\n" in text and "Made by a script" in text
         assert "Unseen" not in text

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import socket
 import sys
@@ -31,6 +32,7 @@ _FLAGS = (
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
+_LONGEST_TMPDIR = 50  # Chromium makes a socket below it, and dies if that path is too long
 _START_SECONDS, _CLOSE_SECONDS = 60, 10
 _NO_SANDBOX = "its sandbox is not available. Use the system's own package of Chromium or Chrome."
 _HOW_TO_ADD = (
@@ -67,7 +69,9 @@ async def chromium(session: Session, headless: bool) -> AsyncIterator["Browser"]
     from playwright.async_api import Error, async_playwright
 
     program = _program(session)
-    env = session.shell.environment  # without keys
+    env = {os.fsdecode(k): os.fsdecode(v) for k, v in session.shell.environment.items()}  # no keys
+    if len(os.fsencode(env.get("TMPDIR", ""))) > _LONGEST_TMPDIR:
+        del env["TMPDIR"]
     if not (headless or has_display()):
         raise ToolError("There is no display for the browser's window. Use /browser headless.")
     with anyio.CancelScope(shield=True):  # a driver that is half started could not be stopped
@@ -82,17 +86,24 @@ async def chromium(session: Session, headless: bool) -> AsyncIterator["Browser"]
                     chromium_sandbox=os.geteuid() != 0,  # as root, it refuses to start with one
                     args=_FLAGS,
                     proxy=through(nowhere),
-                    env={os.fsdecode(k): os.fsdecode(v) for k, v in env.items()},
+                    env={**env},
                     timeout=_START_SECONDS * 1000,
                     handle_sigint=False,  # Ctrl+C in a terminal only interrupts the turn
                 )
             except Error as error:
-                cause = _NO_SANDBOX if "sandboxing failed" in str(error) else error.message[:600]
-                raise ToolError(f"{program} did not start: {cause}") from None
+                raise ToolError(f"{program} did not start: {_cause(error.message)}") from None
             yield browser
     finally:
         with anyio.move_on_after(_CLOSE_SECONDS, shield=True):
             await playwright.stop()  # which closes its browser
+
+
+def _cause(log: str) -> str:
+    """What the program itself said last, without Playwright's long command line."""
+    if "sandboxing failed" in log:
+        return _NO_SANDBOX
+    said = list(dict.fromkeys(re.findall(r"\[err\] (.+)", log)))
+    return "\n".join(said[-3:] or log.splitlines()[:1])[:600]
 
 
 def _program(session: Session) -> str:
