@@ -7,6 +7,8 @@ from agent_server.session.effort import PROFILES
 from agent_server.session.session import Session
 from agent_server.session.tool import DISPATCHER
 
+_ROOM_FOR_SKILLS = 8000  # tokens; a smaller window is better spent on the work
+
 
 def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
     role = session.role
@@ -41,7 +43,7 @@ def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
 
 
 def _skills(session: Session) -> dict[str, str]:
-    if {DISPATCHER, "skill"} & {*session.withheld_tools}:
+    if {DISPATCHER, "skill"} & {*session.withheld_tools} or session.window < _ROOM_FOR_SKILLS:
         return {}
     text = skills_topic(session.library, session.catalog.config.settings.skill_list_max_bytes)
     return (
