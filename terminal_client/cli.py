@@ -62,6 +62,10 @@ def _parse() -> argparse.Namespace:
     if words[:1] != ["code"]:
         parser.error(f"unknown tool {words[0]}" if words else "try `a3s code`")
     flags.verb, *flags.words = words[1:] or [None]
+    if [flags.verb, *flags.words[:1]] == ["loop", "run"]:  # a turn, with exec's output and codes
+        if len(flags.words) != 2 or len(flags.words[1].split()) != 1:
+            parser.error("loop run needs the name of one loop")
+        flags.verb, flags.words = "exec", ["/loop", *flags.words]
     if flags.verb != "exec" and (flags.format or flags.resume or flags.output_schema):
         parser.error("--format, --resume and --output-schema go with exec")
     if flags.window is not None:

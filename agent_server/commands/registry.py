@@ -18,6 +18,7 @@ from agent_server.masking import mask
 from agent_server.policy.scopes import Scope
 from agent_server.session.host import Host
 from agent_server.session.session import Session
+from agent_server.session.turn import Driver, Lead
 
 _MODULES = (
     "help",
@@ -35,6 +36,9 @@ _MODULES = (
     "undo",
     "agents",
     "worktrees",
+    "goals",
+    "loops",
+    "cron",
     "history",
     "memory",
     "kb",
@@ -149,6 +153,17 @@ class Written(NamedTuple):
     prompt: str
     scope: Scope | None
     mode: str | None = None  # to switch to first
+    lead: Lead | None = None
+    driver: Driver | None = None
+
+
+# From the text after a command's name to the turn that it starts. With None, it is run as usual.
+Starter = Callable[[Session, str], Written | None]
+starters: dict[str, Starter] = {}
+
+
+def starts_turn(name: str) -> Callable[[Starter], Starter]:
+    return lambda function: starters.setdefault(name, function)
 
 
 def written_command(session: Session, prompt: str) -> Written | None:
@@ -158,7 +173,7 @@ def written_command(session: Session, prompt: str) -> Written | None:
     if name in MODE_COMMANDS and rest:
         return Written(rest[0], None, MODE_COMMANDS[name])
     if name in commands():
-        return None
+        return starters[name](session, "".join(rest)) if name in starters else None
     library = load_library(load_config(session.options, session.places))
     skills = (each for each in library.skills.values() if each.user_invocable)
     by_family = {f"{a.family}:{a.name}": a for a in (*skills, *library.commands.values())}

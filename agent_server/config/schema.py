@@ -167,6 +167,7 @@ class Settings(NamedTuple):
     mcp_servers: Annotated[dict[str, McpServerConfig], "An MCP server, labelled with a name"] = {}
     pass_env: Annotated[list[str], "Variables with keys that commands may still see"] = []
     max_tool_rounds: Annotated[Count | None, "In one turn; by default the effort's"] = None
+    max_goal_checks: Annotated[Count, "Failed checks after which a goal pauses"] = 20
     max_parallel_tasks: Annotated[Count, "Child agents that run at a time"] = 8
     auto_delegation: Annotated[AutoDelegation, "Delegating unasked"] = AutoDelegation()
     auto_parallel: Annotated[bool | None, "In place of the one in auto_delegation"] = None

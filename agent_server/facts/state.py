@@ -13,6 +13,8 @@ from agent_server.facts.types import (
     Fact,
     FilesChanged,
     Fold,
+    GoalSet,
+    GoalStep,
     Header,
     Plan,
     Preamble,
@@ -74,6 +76,7 @@ class State:
         self.client_roots: list[str] = []
         self.untrusted: str | None = None
         self.spawned: dict[str, Json] = {}  # id: its title, and whether it is collected
+        self.goal: Json = {}  # the fields of its GoalSet and its last GoalStep
         self.rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
         self.rewound_since_fold = False
         self._drafts: list[Draft] = []
@@ -117,6 +120,12 @@ class State:
                 self.unanswered[fact.id] = size
             case TurnEnd():
                 self.in_turn = False
+                if self.goal.get("status") == "active":
+                    self.goal |= {"status": "paused", "note": fact.error or self.goal["note"]}
+            case GoalSet():
+                self.goal = fact._asdict() | GoalStep("active")._asdict()
+            case GoalStep():
+                self.goal |= fact._asdict()
             case Header():
                 self.origin = fact.origin or fact.id
             case Choices():

@@ -246,6 +246,20 @@ class Spawned(NamedTuple):
     collected: bool = False
 
 
+class GoalSet(NamedTuple):
+    """As the user wrote it. It takes the place of any goal before it."""
+
+    text: str
+
+
+class GoalStep(NamedTuple):
+    """Where the goal stands. One that is active when its turn ends is paused."""
+
+    status: Literal["active", "paused", "met", "cancelled"]
+    checks: int = 0
+    note: str = ""  # what the last check found, or why it stopped
+
+
 class Watching(NamedTuple):
     """A command is about to run. Its `FilesChanged` follows, unless we die first."""
 
@@ -302,6 +316,8 @@ Fact = (
     | Roots
     | Untrusted
     | Spawned
+    | GoalSet
+    | GoalStep
     | Watching
     | FilesChanged
     | Mark

@@ -16,7 +16,7 @@ from agent_server.masking import mask
 from agent_server.session.events import Notice
 from agent_server.session.role import Role
 from agent_server.session.session import Session
-from agent_server.session.turn import run_turn
+from agent_server.session.turn import Driver, run_turn
 
 _WHY = {
     "rounds": "it ran out of steps",
@@ -32,6 +32,7 @@ class Task(NamedTuple):
     description: str = ""  # a few words, for the user
     output_schema: Json | None = None
     max_steps: int | None = None
+    driver: Driver | None = None
 
 
 class Report(NamedTuple):
@@ -101,6 +102,7 @@ async def work(child: Session, task: Task) -> Report:
             [{"type": "text", "text": task.prompt}],
             task.output_schema,
             min(limits, default=None),
+            driver=task.driver,
         )
     except Failure as error:
         with contextlib.suppress(LogUnwritable):

@@ -20,7 +20,8 @@ class ScriptJudge:
         self._gate, self._blanket = gate, blanket
         self._script = parse_script(source)
         self._folders = operands.folders_of(self._script.commands, [str(gate.places.cwd)])
-        free = "yolo mode" if gate.mode == "yolo" else gate.sandboxed and "auto mode, sandboxed"
+        in_auto = gate.sandboxed and gate.mode != "default"  # a loop has a sandbox in every mode
+        free = "yolo mode" if gate.mode == "yolo" else in_auto and "auto mode, sandboxed"
         self._open_door = blanket or (Verdict("allow", free) if free else None)
 
     def verdicts(self) -> Iterator[Verdict]:

@@ -3,6 +3,8 @@
 from agent_server.errors import Failure
 from agent_server.session.session import Session
 
+ADVICE = "/budget shows or changes it."
+
 
 def tokens_spent(session: Session) -> int:
     """In and out, with cached ones and its children's."""
@@ -26,5 +28,5 @@ def check_budget(session: Session, rough_tokens: int) -> None:
     if left is not None and needed > left:
         raise Failure(
             f"Stopped at the token budget: {max(0, left):,} are left, and the next request needs "
-            f"about {needed:,}. /budget shows or changes it."
+            f"about {needed:,}. {ADVICE}"
         )

@@ -18,6 +18,8 @@ class Role(NamedTuple):
     max_steps: int | None = None
     may_ask: bool = True  # if not, what needs approval is denied
     listed: bool = False  # one of several, so a client that knows no children shows it as a call
+    confined: bool = False  # its commands run in the sandbox in every mode, or not at all
+    impartial: bool = False  # it gets no instruction files, which another agent may have written
 
     def under(self, parent: "Role | None") -> "Role":
         """With its parent's limits as well as its own."""
@@ -27,5 +29,6 @@ class Role(NamedTuple):
             read_only=self.read_only or parent.read_only,
             withheld_tools=[*self.withheld_tools, *parent.withheld_tools],
             scopes=[*self.scopes, *parent.scopes],
+            confined=self.confined or parent.confined,
             may_ask=self.may_ask and parent.may_ask,
         )

@@ -68,6 +68,7 @@ class TurnNotes:
         self.denials: list[Denial] = []
         self.blocked = False  # the last attempt to change or run something was denied
         self.budget: int | None = None  # the session's tokens at which it stops
+        self.badge = ""  # what clients show while it runs
 
 
 class Session:
@@ -125,8 +126,12 @@ class Session:
         return self.state.choices.mode
 
     @property
+    def wants_sandbox(self) -> bool:
+        return self.root.mode == "auto" or bool(self.role and self.role.confined)
+
+    @property
     def gate(self) -> Gate:
-        sandboxed = self.root.mode == "auto" and self.confinement.sandbox is not None
+        sandboxed = self.wants_sandbox and self.confinement.sandbox is not None
         mark = self.state.untrusted or self.root.state.untrusted
         return self.rights.gate(self.mode, self.role.scopes if self.role else (), sandboxed, mark)
 

@@ -23,6 +23,9 @@ def status_of(session: Session) -> Status:
         "fast": choices.fast,
         "no thinking": not choices.thinking,
         "untrusted": state.untrusted,
+        session.turn.badge: session.turn.badge and state.in_turn,
+        "goal": state.goal.get("status") == "active",
+        "goal paused": state.goal.get("status") == "paused",
     }
     changed = (relative(path, session.places.cwd) for path in net_changes(state))
     badges = [name for name, in_force in flags.items() if in_force]

@@ -170,9 +170,12 @@ class Invocation:
             self._effects
             and self._effects.commands
             and not self._by_user
-            and self._session.root.mode == "auto"
+            and self._session.wants_sandbox
         ):
             await self._session.confinement.start()
+            role, problem = self._session.role, self._session.confinement.problem
+            if problem and role and role.confined:
+                raise ToolError(f"This agent runs commands only in the sandbox. {problem}")
 
     async def _gate_and_run(self, context: ToolContext) -> Result:
         session = self._session

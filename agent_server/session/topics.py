@@ -35,11 +35,25 @@ def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
     for topic, (heading, items) in optional.items():
         if items or topic in session.state.told:
             topics[topic] = f"{heading}: {'; '.join(items) or 'none'}."
-    for folder, text in session.instructions.items():
+    topics |= _goal(session)
+    for folder, text in () if role and role.impartial else session.instructions.items():
         topic = f"{briefing.INSTRUCTIONS}{folder}"
         if text or topic in session.state.told:
             topics[topic] = text or f"The instructions from {folder} no longer apply."
     return topics
+
+
+def _goal(session: Session) -> dict[str, str]:
+    goal = session.state.goal
+    if goal.get("status") == "active":
+        how = (
+            "Work on it without waiting for the user. Each time you stop, a check decides whether "
+            "it is met; your word does not count. Never weaken a check to make it pass."
+        )
+        return {"goal": f"The user's goal: {goal['text']}\n{how}"}
+    if goal.get("status") == "paused":
+        return {"goal": f"This goal is paused, so do only what the user asks: {goal['text']}"}
+    return {"goal": "No goal is in force now."} if "goal" in session.state.told else {}
 
 
 def _skills(session: Session) -> dict[str, str]:

@@ -40,6 +40,10 @@ _MAX_REPAIRS = 2
 
 # Does a turn's first work in the model's place, and records that as a reply.
 Lead = Callable[[Session, Sequence[Part]], Awaitable[Reply]]
+# Lets the model work until it stops. Gives why it did, and its last words.
+Attempt = Callable[[], Awaitable[tuple[TurnStop, str]]]
+# Decides how many attempts a turn has.
+Driver = Callable[[Session, Attempt], Awaitable[TurnStop]]
 
 
 class Outcome(NamedTuple):
@@ -63,9 +67,10 @@ async def run_turn(
     scope: Scope | None = None,
     receipt: Receipt | None = None,
     lead: Lead | None = None,
+    driver: Driver | None = None,
 ) -> Outcome:
     """Waits for the turns before it. Raises only if the prompt was not taken."""
-    turn = _Turn(session, output_schema, max_rounds, lead)
+    turn = _Turn(session, output_schema, max_rounds, lead, driver)
     await session.in_line(lambda: turn.run(parts, scope, receipt))
     if session.after_turn and turn.end.stop == "done":
         await session.after_turn(session)
@@ -83,9 +88,14 @@ async def steer(session: Session, parts: list[Part]) -> bool:
 
 class _Turn:
     def __init__(
-        self, session: Session, schema: Json | None, max_rounds: int | None, lead: Lead | None
+        self,
+        session: Session,
+        schema: Json | None,
+        max_rounds: int | None,
+        lead: Lead | None,
+        driver: Driver | None,
     ) -> None:
-        self._lead = lead
+        self._lead, self._driver = lead, driver
         self.end, self.text = TurnEnd("cancelled"), ""
         self.notes, self.totals = TurnNotes(), Totals()
         self._session, self._max_rounds = session, max_rounds
@@ -113,7 +123,7 @@ class _Turn:
             seconds = session.options.timeout if session.parent is None else None
             with anyio.move_on_after(seconds) as deadline:
                 await session.toolbox.begin_turn(session, parts)
-                self.end = TurnEnd(await self._loop() if await self._needs_model(parts) else "done")
+                self.end = TurnEnd(await self._work() if await self._needs_model(parts) else "done")
             if deadline.cancelled_caught:
                 raise Failure(f"Stopped at the time limit of {seconds:g} s (--timeout).")
         except Exception as error:
@@ -157,6 +167,18 @@ class _Turn:
             self._session.record(Reminder(nudge))
         return bool(nudge or self._session.steering)
 
+    async def _work(self) -> TurnStop:
+        session = self._session
+        stop = await (self._driver(session, self._attempt) if self._driver else self._loop())
+        if stop == "rounds" and session.parent is None and self._driver is None:
+            offer = f'Paused after {self._round_limit()} rounds. Say "continue" to go on.'
+            session.emit(Notice("warning", offer))
+        return stop
+
+    async def _attempt(self) -> tuple[TurnStop, str]:
+        self._continuations = self._repairs = 0
+        return await self._loop(), self.text
+
     async def _loop(self) -> TurnStop:
         session = self._session
         requester = await Requester.for_turn(session, self._prompt_id)
@@ -181,9 +203,6 @@ class _Turn:
                 session.record(Reminder(nudge))
             elif not session.steering:
                 return "length" if reply.stop == "length" else "done"
-        if session.parent is None:
-            offer = f'Paused after {rounds} rounds. Say "continue" to go on.'
-            session.emit(Notice("warning", offer))
         return "rounds"
 
     def _round_limit(self) -> int:

@@ -73,6 +73,34 @@ class Worktree:
         """So that it comes back even if git ignores it."""
         append_private(self._edited, json.dumps(str(path.relative_to(self.path))) + "\n")
 
+    def take_over(self, earlier: ChangeSet) -> None:
+        """Go on from another worktree's changes. Those to files that differ by now stay there."""
+        left = []
+        for delta in sorted(earlier.deltas, key=lambda each: each["after"] is not None):
+            path, after = self.path / delta["path"], delta["after"]
+            content = earlier.content(after) if after else b""
+            is_direct = os.path.realpath(path.parent) == str(path.parent)
+            if content is None or not is_direct or version_of(str(path)) != delta["before"]:
+                left.append(delta)
+                continue
+            self.note_edit(path)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+            if after and stat.S_ISLNK(after["mode"]):
+                os.symlink(content, path)
+            elif after:
+                path.write_bytes(content)
+                path.chmod(stat.S_IMODE(after["mode"]))
+        earlier.keep_only(left)
+
+    def changes_so_far(self) -> list[FileDelta]:
+        """Their contents can be had from `changes`."""
+        deltas = list(self._differences())
+        for delta in deltas:
+            if delta["after"]:
+                self.changes.store(f"{self.path}/{delta['path']}", delta["after"])
+        return deltas
+
     def finish(self) -> None:
         """Keep what has changed, and remove the rest. If that fails, everything stays."""
         try:

@@ -30,7 +30,9 @@ class Answering(Listener):
             self.commands_known.set()
             if not self._screen.menu.open or self._screen.menu.rows.cursor == 0:
                 self._screen.menu.refresh()
-        elif update.get("status") in ("completed", "failed") and self._model.working_since:
+        elif self._model.working_since and (
+            update.get("status") in ("completed", "failed") or update["sessionUpdate"] == "notice"
+        ):
             self._screen.server.refresh_status()
         self._screen.redraw()
 

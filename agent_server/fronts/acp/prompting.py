@@ -50,7 +50,8 @@ async def run_prompt(
         return report(session.id, outcome)
     parts, scope = to_parts(blocks, session.log.blobs), written.scope if written else None
     parts = [*fetched, *parts[1:]] if fetched else parts
-    turn = run_turn(session, parts, schema, scope=scope, receipt=receipt, lead=lead_for(parts))
+    lead, driver = (written and written.lead) or lead_for(parts), written and written.driver
+    turn = run_turn(session, parts, schema, None, scope, receipt, lead, driver or None)
     return report(session.id, await turn)
 
 

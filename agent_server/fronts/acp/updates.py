@@ -11,6 +11,7 @@ from agent_server.commands.registry import (
     MODE_COMMANDS,
     commands,
     menu,
+    starters,
     takes_text,
     written_commands,
 )
@@ -257,6 +258,8 @@ def described(entry: Json, description: str) -> Json:
 def _how_to_send(name: str) -> Json:
     if name in MODE_COMMANDS:
         return {"prompt": "withArguments"}
+    if name in starters:
+        return {"prompt": "withArguments" if commands()[name].arguments else True}
     if name in commands() and commands()[name].as_turn:
         return {"prompt": True}
     return {"text": True} if takes_text(name) else {}

@@ -1,0 +1,196 @@
+"""Loops: a maker and a checker under a spec, a budget and a kill switch; and their cron entries."""
+
+import subprocess
+
+import pytest
+
+from support.acp_client import AcpError
+from support.checking import judge_plays, judges_requests, makers_requests, verdict
+from support.commands import Commands
+from support.delegating import worktrees
+from support.sandboxed import commit_all
+from support.screen_turns import program
+from support.scripted_model import call, calls, say
+from support.world import needs_sandbox, tool_results
+
+ENDLESS = say("Working", pause=(2, lambda: False))
+
+
+def spec(world, text="", name="tidy"):
+    """As if it had come with a clone, and saved on Windows."""
+    content = f'\ufeffid = "{name}"\n{text}\n'.replace("\n", "\r\n")
+    return world.write(f".a3s/loops/{name}/loop.toml", content).parent
+
+
+def write(name, content="x\n"):
+    return call("write", file_path=name, content=content)
+
+
+def cells(table):
+    return [row["cells"] for row in table["rows"]]
+
+
+def test_a_new_loop_reports_headless_within_its_budget(world):
+    commands, folder = Commands(world), world.work / ".a3s/loops/tidy"
+    assert "ci-sweeper loop" in commands.text("loop", "init", "tidy", "ci-sweeper")
+    assert "there already" in commands.error("loop", "init", "tidy")
+    assert "letters" in commands.error("loop", "init", "../out")
+    assert cells(commands.view("loop", "audit", "tidy"))[-1][1] == "60 of 100: ready for L1"
+    (folder / "STATE.md").write_text("Mind the parser.\n")
+
+    world.model.play([write("a"), say("First report."), say("Second report.")])
+    judge_plays(world, verdict("no", "line 3 is fine"), verdict("yes"))
+    ran = world.run("loop", "run", "tidy", "--mode", "yolo")
+    assert ran.returncode == 0
+    assert "os_runtime is not used" in ran.stderr
+    assert not (world.work / "a").exists()
+    assert all(w in makers_requests(world)[-1].body for w in (b"the parser", b"line 3 is fine"))
+    assert b"the parser" not in judges_requests(world)[0].body
+    [report] = (folder / "reports").iterdir()
+    state = (folder / "STATE.md").read_text()
+    assert all("Second report." in text for text in (ran.stdout, report.read_text(), state))
+    assert state.startswith("Mind the parser.")
+    assert "passed, 550 tokens" in commands.text("loop", "logs", "tidy")
+    assert cells(commands.view("loop")) == [["tidy", "L1", "15m", "550 of 220,000", "passed"]]
+
+    agent = world.agent()
+    (folder / "budget.toml").write_text("tokens_per_day = 9000")
+    with pytest.raises(AcpError, match="the loop's budget for today"):
+        agent.prompt("/loop run tidy", say("More.", input_tokens=8500))
+    with pytest.raises(AcpError, match="budget of 9,000 tokens is spent"):
+        agent.prompt("/loop run tidy")
+
+
+def test_runs_never_overlap_and_the_kill_switch_stops_one(world):
+    budget = spec(world) / "budget.toml"
+    agent = world.agent()
+    running = agent.start("/loop run tidy", ENDLESS)
+    agent.client.wait_until(lambda: world.model.requests)
+    assert agent.request("_a3s/status").result["badges"] == ["loop tidy"]
+    second = world.run("loop", "run", "tidy")
+    assert (second.returncode, "running already" in second.stderr) == (1, True)
+    budget.write_text("kill_switch = true")
+    with pytest.raises(AcpError, match="kill switch was turned on"):
+        agent.client.wait(running)
+    with pytest.raises(AcpError, match="kill switch is on"):
+        agent.prompt("/loop run tidy")
+    budget.write_text("kill_swich = true")
+    with pytest.raises(AcpError, match="Did you mean kill_switch"):
+        agent.prompt("/loop run tidy")
+
+    budget.write_text("tokens_per_day = 9_000_000")
+    dashboard = agent.request("_a3s/command", words=["loop"]).result["view"]
+    assert cells(dashboard)[0][3].endswith("of 120,000")  # it is not trusted
+    (log := budget.with_name("RUN_LOG.md")).unlink()
+    log.symlink_to(world.home / ".bashrc")
+    with pytest.raises(AcpError, match="through a link"):
+        agent.prompt("/loop run tidy")
+    assert not (world.home / ".bashrc").exists()
+    assert len(world.model.requests) == 1
+
+
+@needs_sandbox
+def test_a_loop_killed_in_mid_run_picks_up_from_its_state(world):
+    world.write("old.txt", "x\n")
+    commit_all(world)
+    folder = spec(world, 'level = "L3"\ngoal = "Make both until `cat one two` passes"')
+    agent = world.agent("--mode", "auto")
+    with pytest.raises(AcpError, match="loop trust tidy"):
+        agent.prompt("/loop run tidy")
+    agent.prompt("/loop trust tidy")
+    first = calls(write("one"), call("bash", command="rm old.txt"))
+    agent.start("/loop run tidy", first, say("One is made."), write("half"), ENDLESS)
+    agent.client.wait_until(lambda: len(world.model.requests) == 4)
+    agent.client.kill()
+    assert not (world.work / "one").exists()
+
+    world.model.play([write("two"), say("Both are made.")])
+    judge_plays(world, verdict("yes"))
+    assert world.run("loop", "run", "tidy", "--mode", "auto").returncode == 0
+    resumed = world.model.requests[4].body
+    assert all(words in resumed for words in (b"interrupted", b"One is made", b"two: No such"))
+    assert sorted(path.name for path in world.work.glob("[a-z]*")) == ["half", "one", "two"]
+    assert b"old.txt (deleted)" in judges_requests(world)[0].body
+    assert "resumed after 1 check" in (folder / "RUN_LOG.md").read_text()
+    assert worktrees(world) == []
+
+
+@needs_sandbox
+@pytest.mark.parametrize("worktree", ["true", "false"])
+def test_the_denylist_and_the_loops_own_files_hold_even_in_yolo(world, worktree):
+    world.write("private/plan.txt", "the plan\n")
+    world.write("try.sh", "cat private/*; echo 1 >.a3s/loops/tidy/budget.toml; touch new.lock ok\n")
+    commit_all(world)
+    limits = 'level = "L2"\ndenylist = ["private/**", "*.lock"]\nmax_iterations_per_run = 1'
+    folder = spec(world, f"{limits}\nworktree = {worktree}")
+    tries = calls(
+        call("read", file_path="private/plan.txt"),
+        call("bash", command="cat private/plan.txt"),
+        write(".a3s/loops/tidy/loop.toml"),
+        write(str(folder / "budget.toml")),
+        call("bash", command="sh try.sh"),
+    )
+    world.model.play([tries, say("Tried.")])
+    ran = world.run("loop", "run", "tidy", "--mode", "yolo", "--trust")
+
+    results = tool_results(world.model.requests[-1])
+    assert [result.startswith("Denied") for result in results] == [True] * 4 + [False]
+    assert "the plan" not in "".join(results)
+    assert not (folder / "budget.toml").exists()
+    assert (ran.returncode, "new.lock is on the denylist" in ran.stderr) == (1, True)
+    assert (world.work / "ok").exists() == (worktree == "false")
+
+
+@needs_sandbox
+def test_a_loops_sandbox_approves_nothing_and_l2_keeps_its_changes_apart(world):
+    world.write("a.txt", "x\n")
+    commit_all(world)
+    spec(world, 'level = "L2"')
+    assert "--mode auto" in world.run("loop", "run", "tidy", "--trust").stderr
+    agent = world.agent("--trust")
+    judge_plays(world, verdict("yes"))
+    turn = agent.prompt("/loop run tidy", call("bash", command="touch made"), say("Made."))
+    assert len(agent.client.permissions) == 1
+    assert "/worktree apply" in turn.text
+    assert not (world.work / "made").exists()
+
+
+def test_cron_asks_first_and_touches_only_its_own_entries(world):
+    table, broken = world.root / "crontab.txt", world.root / "broken"
+    listing = f"cat {table} 2>/dev/null || {{ echo no crontab for you >&2; exit 1; }}"
+    script = f'[ -e {broken} ] && exit 2\nif [ "$1" = -l ]; then {listing}; else cat >{table}; fi'
+    world.env["PATH"] = program(world, "crontab", script)
+    world.work = world.root / "it's 100% $(touch oops)"
+    spec(world, 'cadence = "15m"')
+    spec(world, 'cadence = "7m"', "odd")
+    commands = Commands(world)
+    assert "loop trust" in commands.error("cron", "install", "tidy", "yes")
+    for name in ("tidy", "odd"):
+        commands.text("loop", "trust", name)
+    assert "cannot keep" in commands.error("cron", "install", "odd")
+    question = commands.view("cron", "install", "tidy")
+    assert question["consent"]
+    assert not table.exists()
+
+    others = b"MAILTO=me\n\n# caf\xe9\r\n0 1 * * * other # a3s-loop:elsewhere-1:tidy\n"
+    table.write_bytes(others)
+    for _ in range(2):
+        commands.text("cron", "install", "tidy", "yes")
+    [entry] = table.read_bytes().removeprefix(others).decode().splitlines()
+    assert question["title"].endswith(entry)
+    assert cells(commands.view("cron"))[1][:3] == ["tidy", "*/15 * * * *", "yes"]
+
+    line = entry.split(maxsplit=5)[5]
+    assert "%" not in line.replace(r"\%", "")
+    world.model.play([say("From cron.")])
+    judge_plays(world, verdict("yes"))
+    subprocess.run(line.replace(r"\%", "%"), shell=True, env=world.env, cwd=world.home, check=True)
+    assert "From cron." in (world.work / ".a3s/loops/tidy/STATE.md").read_text()
+    assert not (world.home / "oops").exists()
+
+    broken.touch()
+    assert "could not be read" in commands.error("cron", "remove", "tidy")
+    assert cells(commands.view("cron"))[1][2] == "unknown"
+    broken.unlink()
+    commands.text("cron", "remove", "tidy")
+    assert table.read_bytes() == others
