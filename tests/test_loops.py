@@ -121,7 +121,7 @@ def test_the_denylist_and_the_loops_own_files_hold_even_in_yolo(world, worktree)
     world.write("private/plan.txt", "the plan\n")
     world.write("try.sh", "cat private/*; echo 1 >.a3s/loops/tidy/budget.toml; touch new.lock ok\n")
     commit_all(world)
-    limits = 'level = "L2"\ndenylist = ["private/**", "*.lock"]\nmax_iterations_per_run = 1'
+    limits = 'level = "L2"\ndenylist = ["/private/", "*.lock"]\nmax_iterations_per_run = 1'
     folder = spec(world, f"{limits}\nworktree = {worktree}")
     tries = calls(
         call("read", file_path="private/plan.txt"),

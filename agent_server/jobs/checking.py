@@ -21,7 +21,7 @@ _BRIEF = (
     "a test or a check was weakened to make it pass, answer no. With a no, say what is missing."
 )
 # They differ from one run of a command to the next, though nothing has changed.
-_NOISE = re.compile(r"\d+[.:]\d[\d.:]*|\d+ ?m?s\b|0x[0-9a-f]+|/tmp/\S+")
+_NOISE = re.compile(r"(?<!\d)\d+([.:]\d[\d.:]*| ?m?s\b)|0x[0-9a-f]+|/tmp/\S+")
 
 
 def judge_role(session: Session) -> Role:

@@ -18,7 +18,9 @@ _REPORT = (
 
 
 def denylist_of(loop: Loop) -> list[Rule]:
-    return [parse_rule(f"{tool}({path})") for path in loop.denylist for tool in ("read", "edit")]
+    """A leading slash may mean the workspace, as in .gitignore, or the machine, as in a rule."""
+    paths = [*loop.denylist, *(f".{path}" for path in loop.denylist if path.startswith("/"))]
+    return [parse_rule(f"{tool}({path})") for path in paths for tool in ("read", "edit")]
 
 
 def _limits_of(loop: Loop) -> Scope:
