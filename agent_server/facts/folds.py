@@ -50,6 +50,8 @@ def in_view(log: FactLog, state: State) -> InView:
     start = 0 if state.rewound_since_fold else _start_of_kept(log)
     fold, facts = None, list[Fact]()
     for fact in state.current(log.read_from(start)):
+        if isinstance(fact, CallResult) and fact.aside:
+            continue
         if isinstance(fact, _OF_THE_CONTEXT):
             facts.append(fact)
         elif isinstance(fact, Fold) and state.rewinds.keys() >= {*fact.rewinds}:

@@ -110,7 +110,8 @@ class State:
                 self._unfinished.pop(fact.id, None)
                 self._unopened.pop(fact.id, None)
                 self.seen.update(fact.seen)
-                self.unanswered[fact.id] = len(fact.output)
+                if not fact.aside:
+                    self.unanswered[fact.id] = len(fact.output)
             case UserMessage():
                 self.in_turn = True
                 if fact.key:

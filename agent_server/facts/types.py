@@ -191,6 +191,7 @@ class CallResult(NamedTuple):
     change: Change | None = None
     exit_code: int | None = None
     seen: dict[str, str] = {}  # path: digest of the content that the model now knows
+    aside: bool = False  # of a call by a script or by a3s itself, so no model gets it
 
 
 class Plan(NamedTuple):

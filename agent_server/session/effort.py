@@ -10,6 +10,7 @@ class Profile(NamedTuple):
     rounds: int
     continuations: int
     guidance: str
+    with_agents: str = ""  # further guidance, for a session that can delegate
 
 
 _UTMOST = (
@@ -35,7 +36,11 @@ PROFILES = {
         Thinking("max", 32_768),
         600,
         8,
-        f"{_UTMOST} Answer simple requests directly; for large ones keep a plan and delegate "
-        "independent research and review with task.",
+        _UTMOST,
+        "First size up each request. A question or a small change: do it directly, with no plan "
+        "and no agents. Several steps: keep a plan with update_plan until its goal is met and "
+        "checked. Large parts that do not depend on each other: fan out with parallel_task, then "
+        "have a review agent check the result. Stages that feed each other, or need retries: use "
+        "dynamic_workflow, after looking it up with tool.",
     ),
 }

@@ -6,8 +6,7 @@ from a3s_acp.codec import valid_unicode
 from agent_server.facts.log import Blobs
 from agent_server.facts.types import Change
 from agent_server.masking import mask
-from agent_server.session.session import Session
-from agent_server.session.tool import Result
+from agent_server.session.tool import Result, ToolContext
 from agent_server.workspace import text
 from agent_server.workspace.files import Proposal
 
@@ -30,12 +29,13 @@ def store(proposal: Proposal, blobs: Blobs) -> Change:
     return {"path": path, "before": None if before is None else put(before), "after": put(after)}
 
 
-async def apply(session: Session, proposal: Proposal) -> Result:
+async def apply(ctx: ToolContext, proposal: Proposal) -> Result:
+    session = ctx.session
     with anyio.CancelScope(shield=session.files.editor is None):
         after = await session.files.apply(proposal)
     if after is not proposal.after and text.clean(after) != text.clean(proposal.after):
         return Result(f"{proposal.summary} The editor then reformatted it; read it again.")
-    # The model knows the new content only if it knew the old.
+    # The caller knows the new content only if it knew the old.
     old, path = proposal.before.raw, str(proposal.path)
-    knew = not old or session.state.seen.get(path) == text.digest(old)
+    knew = not old or ctx.knows(proposal.path, text.digest(old))
     return Result(proposal.summary, seen={path: text.digest(after)} if knew else {})

@@ -28,12 +28,19 @@ class Result(NamedTuple):
 
 
 class ToolContext:
-    def __init__(self, session: "Session", call: CallOpened) -> None:
+    def __init__(
+        self, session: "Session", call: CallOpened, script_seen: dict[str, str] | None = None
+    ) -> None:
         self.session, self.call = session, call
+        self._script_seen = script_seen or {}
         self.confined = False  # its commands are to run in the sandbox
         self.hosts: Sequence[str] = ()  # those that the gate has let it reach
         self.sources: list[str] = []  # where untrusted content in its result comes from
         self.partial_output = ""  # what the model is told if the call is interrupted
+
+    def knows(self, path: Path, digest: str) -> bool:
+        """Whether the caller has had all of this content of the file."""
+        return digest in (self._script_seen.get(str(path)), self.session.state.seen.get(str(path)))
 
     def show(self, text: str) -> None:
         self.session.emit(CallOutput(self.call.id, text))

@@ -88,22 +88,30 @@ class Invocation:
         cut: bool = False,
         by_user: Tool | None = None,
         ours: Tool | None = None,
+        script_seen: dict[str, str] | None = None,
     ) -> None:
         """`by_user` is the tool of a call that the user makes in person.
 
         `ours` is that of a call that a3s makes itself: it is gated, but the model does not see it.
+        Nor does it see a script's call, which comes with the files that the script has read.
         """
         self._session, self._by_user, self._ours = session, by_user, ours
-        self.saw_all = False  # its result has a whole file
+        self._script_seen, self._aside = script_seen, bool(ours) or script_seen is not None
+        self.seen: dict[str, str] = {}  # the files that its result makes known
         self._invalid: Exception | None = None
         self._doubt: str | None = None  # a guard hook failed
         self._notes: Sequence[str] = ()  # from guard hooks, for the model
-        self._allowed = False
+        self.allowed = False
         self.call = CallOpened(call["id"], call["name"][:200], call["name"][:200])
         try:
             self._validate(*decode_call(call["name"], call["arguments"], cut))
         except Exception as error:
             self._invalid = error
+
+    @property
+    def saw_all(self) -> bool:
+        """Whether its result has a whole file."""
+        return bool(self.seen)
 
     def may_run_alongside(self) -> bool:
         if self._invalid:
@@ -123,7 +131,7 @@ class Invocation:
 
     async def run(self) -> CallResult:
         self._session.record(self.call)
-        context = ToolContext(self._session, self.call)
+        context = ToolContext(self._session, self.call, self._script_seen)
         try:
             result = await self._gate_and_run(context)
         except LogUnwritable:
@@ -135,7 +143,7 @@ class Invocation:
         except anyio.get_cancelled_exc_class():
             for source in context.sources:
                 self._session.mark_untrusted(source)
-            note = EFFECTS_UNKNOWN if self._allowed else NEVER_RAN
+            note = EFFECTS_UNKNOWN if self.allowed else NEVER_RAN
             self._finish("interrupted", Result(f"{context.partial_output}\n{note}".lstrip("\n")))
             raise
         return self._finish("ok" if result.ok else "failed", result)
@@ -190,7 +198,7 @@ class Invocation:
             change = await anyio.to_thread.run_sync(proposals.store, proposal, session.log.blobs)
         verdict = await authorize(session, self.call, self._judge, change)
         session.record(CallAllowed(self.call.id, mask(verdict.reason)))
-        self._allowed, context.confined = True, verdict.confined
+        self.allowed, context.confined = True, verdict.confined
         context.hosts = self._effects.hosts if self._effects else ()
         if self._tool.kind == "fetch" and session.mode != "yolo":
             session.rights.reach(context.hosts)
@@ -198,7 +206,7 @@ class Invocation:
             session.root.turn.blocked = False
         async with self._undoable(verdict, proposal):
             if proposal:
-                result = (await proposals.apply(session, proposal))._replace(change=change)
+                result = (await proposals.apply(context, proposal))._replace(change=change)
             else:
                 outcome = await self._tool.function(context, **self._arguments)
                 assert isinstance(outcome, Result)
@@ -271,8 +279,10 @@ class Invocation:
             gap = f"\n[{len(output) - 2 * half:,} characters left out]\n"
             output = output[:half] + gap + output[-half:]
         images, code = [*result.images], result.exit_code
-        self.saw_all, seen = bool(result.seen), {} if self._ours else result.seen
-        fact = CallResult(self.call.id, status, output, images, result.change, code, seen)
+        self.seen, seen = result.seen, {} if self._aside else result.seen
+        fact = CallResult(
+            self.call.id, status, output, images, result.change, code, seen, self._aside
+        )
         self._session.record(fact)
         return fact
 

@@ -13,11 +13,13 @@ _ROOM_FOR_SKILLS = 8000  # tokens; a smaller window is better spent on the work
 def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
     role = session.role
     effort = session.state.choices.effort
+    profile = PROFILES[effort]
+    with_agents = "" if "task" in session.withheld_tools else profile.with_agents
     topics = {
         "role": f"{briefing.ROLE}\n\n{role.brief}" if role else briefing.ROLE,
         **surroundings,
         "mode": briefing.mode_topic(session.mode, may_present=role is None),
-        "effort": f"Effort: {effort}. {PROFILES[effort].guidance}",
+        "effort": f"Effort: {effort}. {profile.guidance} {with_agents}".rstrip(),
     }
     topics |= session.toolbox.topics(session)
     topics |= _skills(session)

@@ -42,8 +42,8 @@ async def edit(
 async def write(ctx: ToolContext, file_path: Path, content: str) -> Proposal:
     """Create a file and its folders, or replace the whole of a file that you have read."""
     before = await ctx.session.files.snapshot(file_path)
-    seen = ctx.session.state.seen.get(str(file_path))
-    if before.text and seen != text.digest(before.raw or ""):
+    if before.text and not ctx.knows(file_path, text.digest(before.raw or "")):
+        seen = str(file_path) in ctx.session.state.seen
         why = "has changed since you read it" if seen else "exists, and you have not read it whole"
         raise ToolError(
             f"{file_path} {why}. Nothing was written. Read it first, in one call, or use edit."

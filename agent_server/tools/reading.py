@@ -53,7 +53,7 @@ async def read(
         whole = snapshot.text.removesuffix("\n").split("\n") if raw else []
         shown = _window(whole[offset:], offset, limit, len(whole))
         # Only this lets write replace the file, which would drop whatever was not shown.
-        saw_all = len(whole) <= limit and shown == numbered(whole, 1)
+        saw_all = len(whole) <= limit and (not raw or shown == numbered(whole, 1))
         return Result(shown, seen={str(file_path): text.digest(raw)} if saw_all else {})
 
     return show() if len(raw) < _WORTH_A_THREAD else await anyio.to_thread.run_sync(show)

@@ -38,6 +38,8 @@ _ON_DEMAND = {
     "agent_list": ("spawning", "spawned agents"),
     "agent_cancel": ("spawning", "stop one"),
     "judge": ("judging", "one question, many files"),
+    "program": ("scripting", "JavaScript that calls tools"),
+    "dynamic_workflow": ("scripting", "resumable staged work"),
     "snapshot": ("snapshots", "mark the files' state, or restore it"),
     "permission": ("rights", "see your rights"),
     "journal": ("rights", "past actions"),

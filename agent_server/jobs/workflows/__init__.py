@@ -1,0 +1,1 @@
+"""Scripts that schedule steps, with a history from which a run resumes."""
