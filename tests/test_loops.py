@@ -118,8 +118,9 @@ def test_a_loop_killed_in_mid_run_picks_up_from_its_state(world):
 @needs_sandbox
 @pytest.mark.parametrize("worktree", ["true", "false"])
 def test_the_denylist_and_the_loops_own_files_hold_even_in_yolo(world, worktree):
+    own = ".a3s/loops/tidy/budget.toml"
     world.write("private/plan.txt", "the plan\n")
-    world.write("try.sh", "cat private/*; echo 1 >.a3s/loops/tidy/budget.toml; touch new.lock ok\n")
+    world.write("try.sh", f"cat private/* {world.work}/private/*; echo 1 >{own}; touch new.lock ok")
     commit_all(world)
     limits = 'level = "L2"\ndenylist = ["/private/", "*.lock"]\nmax_iterations_per_run = 1'
     folder = spec(world, f"{limits}\nworktree = {worktree}")
@@ -153,6 +154,16 @@ def test_a_loops_sandbox_approves_nothing_and_l2_keeps_its_changes_apart(world):
     assert len(agent.client.permissions) == 1
     assert "/worktree apply" in turn.text
     assert not (world.work / "made").exists()
+
+    spec(world, 'denylist = ["a.txt"]')
+    (world.root / "outside").write_text("not for it")
+    judge_plays(world, verdict("yes"))
+    looks = (call("bash", command=line) for line in ("grep -r x .", f"cat {world.root}/outside"))
+    agent.client.permission = "reject"
+    agent.prompt("/loop run tidy", calls(*looks), say("Looked."))
+    swept, outside = tool_results(makers_requests(world)[-1])
+    assert "a.txt: Permission denied" in swept
+    assert outside.startswith("Denied: the user rejected")
 
 
 def test_cron_asks_first_and_touches_only_its_own_entries(world):

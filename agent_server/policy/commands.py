@@ -20,7 +20,7 @@ class ScriptJudge:
         self._gate, self._blanket = gate, blanket
         self._script = parse_script(source)
         self._folders = operands.folders_of(self._script.commands, [str(gate.places.cwd)])
-        in_auto = gate.sandboxed and gate.mode != "default"  # a loop has a sandbox in every mode
+        in_auto = gate.sandboxed and not gate.only_confines
         free = "yolo mode" if gate.mode == "yolo" else in_auto and "auto mode, sandboxed"
         self._open_door = blanket or (Verdict("allow", free) if free else None)
 

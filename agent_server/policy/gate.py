@@ -42,6 +42,7 @@ class Gate(NamedTuple):
     mode: str
     sandboxed: bool = False
     untrusted: str | None = None  # where the session read untrusted content
+    only_confines: bool = False  # the sandbox is not auto mode's, so it spares no approval
 
     def judge(self, tool: str, effects: Effects | None, arguments: Json) -> Verdict:
         """`effects` is None if the tool declares none, which counts as dangerous."""

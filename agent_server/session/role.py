@@ -18,7 +18,7 @@ class Role(NamedTuple):
     max_steps: int | None = None
     may_ask: bool = True  # if not, what needs approval is denied
     listed: bool = False  # one of several, so a client that knows no children shows it as a call
-    confined: bool = False  # its commands run in the sandbox in every mode, or not at all
+    confined: bool = False  # in the sandbox in every mode; without one, only a reader has commands
     impartial: bool = False  # it gets no instruction files, which another agent may have written
 
     def under(self, parent: "Role | None") -> "Role":

@@ -133,7 +133,8 @@ class Session:
     def gate(self) -> Gate:
         sandboxed = self.wants_sandbox and self.confinement.sandbox is not None
         mark = self.state.untrusted or self.root.state.untrusted
-        return self.rights.gate(self.mode, self.role.scopes if self.role else (), sandboxed, mark)
+        gate = self.rights.gate(self.mode, self.role.scopes if self.role else (), sandboxed, mark)
+        return gate._replace(only_confines=self.root.mode != "auto")
 
     @property
     def jobs(self) -> dict[int, Job | Work]:

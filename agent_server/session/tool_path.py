@@ -182,7 +182,7 @@ class Invocation:
         ):
             await self._session.confinement.start()
             role, problem = self._session.role, self._session.confinement.problem
-            if problem and role and role.confined:
+            if problem and role and role.confined and not role.read_only:
                 raise ToolError(f"This agent runs commands only in the sandbox. {problem}")
 
     async def _gate_and_run(self, context: ToolContext) -> Result:

@@ -45,7 +45,7 @@ def maker_of(session: Session, loop: Loop) -> Role:
         read_only=role.read_only or not loop.writes,
         withheld_tools=[*role.withheld_tools, *_OUT_OF_BOUNDS],
         scopes=[*role.scopes, _limits_of(loop)],
-        confined=loop.writes,
+        confined=True,
     )
 
 
