@@ -1,9 +1,11 @@
 """The one list of commands, behind the slash menu, /help, ACP and `a3s code <command>`."""
 
 import inspect
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 from a3s_acp.codec import dumps, loads
@@ -15,8 +17,10 @@ from agent_server.config.merged import Config, load_config
 from agent_server.config.places import Places
 from agent_server.errors import BadInput
 from agent_server.masking import mask
+from agent_server.policy.gate import Gate
 from agent_server.policy.scopes import Scope
 from agent_server.session.host import Host
+from agent_server.session.rights import Rights
 from agent_server.session.session import Session
 from agent_server.session.turn import Driver, Lead
 
@@ -81,6 +85,14 @@ class CommandContext(NamedTuple):
 
     def config(self) -> Config:
         return load_config(self.host.options, self.places)
+
+    def gate(self) -> Gate:
+        """The session's rights, or those that a new one would have."""
+        if self.open_session:
+            return self.open_session.gate
+        rights = Rights(self.host.options.allow, [Path(os.devnull)] * 2)
+        rights.load(self.config(), [])
+        return rights.gate("default", (), False, None)
 
 
 Function = Callable[..., Awaitable[View]]

@@ -1,0 +1,149 @@
+"""What a file defines.
+
+In a query, `@name` marks a definition's name, a capture named for its kind marks the whole, and
+`@owner` marks the type that it belongs to. Of two patterns for one name, the earlier wins.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tree_sitter import Node, QueryCursor, Tree
+
+from agent_server.code import syntax
+from agent_server.code.languages import Language
+from agent_server.code.syntax import text_of
+
+Match = tuple[int, dict[str, list[Node]]]
+
+TYPES = frozenset(("class", "struct", "union", "enum", "interface", "trait", "type"))
+FUNCTIONS = frozenset(("function", "method"))
+
+_MAX_SIGNATURE = 200
+_MAX_PARENT = 200
+# Nodes around a definition, and before it, that belong to it.
+_WRAPPERS = frozenset(
+    ("export_statement", "ambient_declaration", "lexical_declaration", "variable_declaration")
+)
+_HEADS = frozenset(("decorated_definition", "template_declaration"))
+_MARKS = frozenset(("attribute_item", "decorator"))
+_TYPE_ARGUMENTS = re.compile(r"[<\[].*[>\]]|^[&*]('\w+ )?(mut |const )?|\bdyn ", re.DOTALL)
+_QUALIFIED = re.compile(r"(.*\w)(?:::|[.:])(.+)")
+
+
+class Definition(NamedTuple):
+    """Lines count from 1. The range takes in decorators and attributes, but not comments."""
+
+    name: str
+    kind: str  # one of TYPES or FUNCTIONS, or module, impl, macro, constant, variable, prototype
+    line: int  # of the name
+    first_line: int
+    last_line: int
+    start_byte: int
+    end_byte: int
+    parent: str  # such as Outer.Inner
+    depth: int  # how many definitions it lies in
+    local: bool  # it lies in a function
+    signature: str
+    marks: str  # its decorators or attributes
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.parent}.{self.name}" if self.parent else self.name
+
+
+def matches(language: Language, tree: Tree) -> list[Match]:
+    return QueryCursor(syntax.query(language)).matches(tree.root_node)
+
+
+def definitions(language: Language, source: bytes) -> list[Definition]:
+    """In the order of the file, so each comes after those that it lies in."""
+    return from_matches(matches(language, syntax.parse(language, source)), source)
+
+
+def from_matches(found: Iterable[Match], source: bytes) -> list[Definition]:
+    by_name: dict[int, tuple[Node, str, Node, str]] = {}
+    for _, captures in sorted((m for m in found if "name" in m[1]), key=lambda m: m[0]):
+        name = _innermost(captures["name"][0])
+        kind = next(key for key in captures if key not in ("name", "owner") and key[0] != "_")
+        owner = text_of(captures["owner"][0]) if "owner" in captures else ""
+        by_name.setdefault(name.start_byte, (captures[kind][0], kind, name, owner))
+    result: list[Definition] = []
+    around: list[Definition] = []
+    for node, kind, name, owner in sorted(by_name.values(), key=lambda e: e[0].start_byte):
+        while around and around[-1].end_byte < node.end_byte:
+            around.pop()
+        if made := _describe(node, kind, name, owner, around, source):
+            result.append(made)
+            if kind not in ("constant", "prototype"):
+                around.append(made)
+    return result
+
+
+def _innermost(name: Node) -> Node:
+    """C wraps a name in its pointers, brackets and parameters."""
+    while name.type.endswith("declarator") and name.named_child_count:
+        name = name.child_by_field_name("declarator") or name.named_children[-1]
+    return name
+
+
+def _describe(
+    node: Node, kind: str, name_node: Node, owner: str, around: list[Definition], source: bytes
+) -> Definition | None:
+    outer = around[-1] if around else None
+    local = bool(outer and (outer.local or outer.kind in FUNCTIONS))
+    name = text_of(name_node)
+    if not name.isidentifier():
+        name = name if "operator" in name else _TYPE_ARGUMENTS.sub("", name)
+        name = " ".join(name.split()).strip("\"'")[:_MAX_PARENT]
+        if kind != "module" and (qualified := _QUALIFIED.fullmatch(name)):
+            owner, name = qualified[1].replace("::", ".") * (kind != "impl"), qualified[2]
+    if name in ("", "_") or (local and kind in ("constant", "variable", "prototype")):
+        return None
+    owner = owner and _TYPE_ARGUMENTS.sub("", owner)
+    if kind == "function" and (owner or (outer and (outer.kind in TYPES or outer.kind == "impl"))):
+        kind = "method"
+    whole = node
+    while (above := whole.parent) and above.type in _WRAPPERS:
+        if whole.type == "variable_declarator" and above.named_child_count > 1:
+            break
+        whole = above
+    first = above if above and above.type in _HEADS else whole
+    while (before := first.prev_named_sibling) and before.type in _MARKS:
+        first = before
+    return Definition(
+        name,
+        kind,
+        name_node.start_point[0] + 1,
+        first.start_point[0] + 1,
+        whole.end_point[0] + bool(whole.end_point[1]),
+        first.start_byte,
+        whole.end_byte,
+        ".".join(filter(None, (outer and outer.full_name, owner)))[-_MAX_PARENT:],
+        len(around),
+        local,
+        _signature(node, whole.start_byte, name_node.end_byte, source),
+        _one_line(source[first.start_byte : whole.start_byte]),
+    )
+
+
+def _signature(node: Node, start: int, name_end: int, source: bytes) -> str:
+    """Up to the body, or else to the end of the name's line."""
+    value = node.child_by_field_name("value") or node.child_by_field_name("right") or node
+    if body := node.child_by_field_name("body") or value.child_by_field_name("body"):
+        before = body.prev_sibling
+        while before and before.is_extra:  # a comment
+            before = before.prev_sibling
+        end = before.end_byte if before else body.start_byte
+    else:
+        is_callable = node.child_by_field_name("parameters")
+        end = -1 if is_callable else source.find(b"\n", name_end, node.end_byte)
+        end = node.end_byte if end < 0 else end
+    return _one_line(source[start : min(end, start + 4 * _MAX_SIGNATURE)]).rstrip(" {:;")
+
+
+def _one_line(source: bytes) -> str:
+    text = " ".join(source.decode(errors="replace").split())
+    text = text.replace("( ", "(").replace(", )", ")").replace(" )", ")")
+    # Not within a word, since half of a key would no longer be masked.
+    return text if len(text) <= _MAX_SIGNATURE else text[:_MAX_SIGNATURE].rpartition(" ")[0] + " …"

@@ -1,0 +1,7 @@
+(class_specifier name: (_) @name body: (_)) @class
+(namespace_definition name: (_) @name) @module
+(alias_declaration name: (_) @name) @type
+(concept_definition name: (_) @name) @type
+(field_declaration
+  declarator: [(function_declarator) (pointer_declarator (function_declarator))
+               (reference_declarator (function_declarator))] @name) @prototype
