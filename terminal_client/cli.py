@@ -13,6 +13,7 @@ _USAGE = """\
 a3s code [options]                  talk to the agent in this folder
        a3s code resume [ID|FILE]           go on with a session; by default the newest here
        a3s code exec PROMPT                run one task; - reads the prompt from stdin
+       a3s code batch FILE [again]         run the tasks in a JSONL file, or go on with them
        a3s code acp                        serve the Agent Client Protocol on stdio
        a3s code lsp                        serve the Language Server Protocol on stdio
        a3s code COMMAND [ARGS] [--json]    run a command; `a3s code help` lists them

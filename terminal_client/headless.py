@@ -76,16 +76,20 @@ async def _run_task(agent: Agent, server: subprocess.Popen[bytes], flags: Namesp
         session = await reopen(agent, flags.resume, flags.cwd, replay=False)
     else:
         session = await agent.new_session(flags.cwd)
+    cancel_on_signals(agent, server, session["sessionId"])
+    result = await agent.send(prompt, session["sessionId"], schema)
+    return {**result, "exitCode": exit_code(result)}
+
+
+def cancel_on_signals(agent: Agent, server: subprocess.Popen[bytes], session_id: str) -> None:
     loop = asyncio.get_running_loop()
 
     def interrupt() -> None:
-        agent.cancel(session["sessionId"])
+        agent.cancel(session_id)
         loop.call_later(_CANCEL_SECONDS, server.kill)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         loop.add_signal_handler(number, interrupt)
-    result = await agent.send(prompt, session["sessionId"], schema)
-    return {**result, "exitCode": exit_code(result)}
 
 
 def _prompt(words: list[str]) -> str:

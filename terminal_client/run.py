@@ -16,6 +16,8 @@ from terminal_client.sessions import server_stopped
 def run_client(server: subprocess.Popen[bytes], flags: Namespace) -> int:
     if flags.verb == "exec":
         from terminal_client.headless import run
+    elif flags.verb == "batch":
+        from terminal_client.batch import run
     elif flags.verb in (None, "resume"):
         from terminal_client.line_mode.conversation import run
     else:

@@ -43,6 +43,7 @@ _MODULES = (
     "goals",
     "loops",
     "cron",
+    "batch",
     "history",
     "memory",
     "kb",
@@ -235,6 +236,10 @@ def _split(line: str) -> list[str]:
 
 def _name_size(words: Sequence[str]) -> int | None:
     return next((n for n in (2, 1) if " ".join(words[:n]) in commands()), None)
+
+
+def runs_as_turn(words: Sequence[str]) -> bool:
+    return bool(size := _name_size(words)) and commands()[" ".join(words[:size])].as_turn
 
 
 async def run_command(context: CommandContext, words: Sequence[str]) -> View:

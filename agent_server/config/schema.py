@@ -154,6 +154,14 @@ class AutoDelegation(NamedTuple):
     max_tasks: Annotated[Count, "For one request"] = 4
 
 
+class ClusterConfig(NamedTuple):
+    scheduler: Annotated[str | None, "Dask's, as tls://HOST:PORT or tcp://127.0.0.1:PORT"] = None
+    ca_file: Annotated[str | None, "The cluster's own certificate authority, as PEM"] = None
+    cert_file: Annotated[str | None, "Your certificate, as PEM"] = None
+    key_file: Annotated[str | None, "Its key, unless that is in cert_file"] = None
+    timeout: Annotated[Count, "Seconds to wait for the scheduler, or for a worker"] = 15
+
+
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
@@ -169,6 +177,7 @@ class Settings(NamedTuple):
     max_tool_rounds: Annotated[Count | None, "In one turn; by default the effort's"] = None
     max_goal_checks: Annotated[Count, "Failed checks after which a goal pauses"] = 20
     max_parallel_tasks: Annotated[Count, "Child agents that run at a time"] = 8
+    cluster: Annotated[ClusterConfig, "Where parallel_task and batches run"] = ClusterConfig()
     auto_delegation: Annotated[AutoDelegation, "Delegating unasked"] = AutoDelegation()
     auto_parallel: Annotated[bool | None, "In place of the one in auto_delegation"] = None
     thinking_budget: Annotated[Count | None, "In tokens; by default the effort's"] = None

@@ -12,24 +12,27 @@ from agent_server.session.events import Notice
 from agent_server.session.session import Session
 
 if TYPE_CHECKING:
+    from agent_server.jobs.cluster.sending import Cluster
     from agent_server.workspace.change_sets import ChangeSet
 
 
-async def run_children(parent: Session, tasks: Sequence[Task]) -> list[Report]:
+async def run_children(
+    parent: Session, tasks: Sequence[Task], cluster: "Cluster | None" = None
+) -> list[Report]:
     """A report for each task, in their order. One that fails does not stop the others.
 
     A parent runs at most `max_parallel_tasks` at a time, over all of its calls.
     """
     parent.background.slots.total_tokens = parent.catalog.config.settings.max_parallel_tasks
     members = [
-        _Member(parent, task, f"[{task.role.name} {number}] " if len(tasks) > 1 else "")
+        Member(parent, task, f"[{task.role.name} {number}] " if len(tasks) > 1 else "")
         for number, task in enumerate(tasks, 1)
     ]
     apart = sum(member.writes for member in members) > 1 and not parent.places.origin
     try:
         async with anyio.create_task_group() as together:
             for member in members:
-                together.start_soon(member.run, apart and member.writes)
+                together.start_soon(member.run, apart and member.writes, cluster)
         for why in {member.why_in_place for member in members} - {""}:
             parent.emit(Notice("info", f"Agents that write ran one at a time, because {why}."))
         for member in members:
@@ -41,20 +44,24 @@ async def run_children(parent: Session, tasks: Sequence[Task]) -> list[Report]:
     return [member.report for member in members]
 
 
-class _Member:
-    def __init__(self, parent: Session, task: Task, label: str) -> None:
+class Member:
+    def __init__(self, parent: Session, task: Task, label: str, child_id: str = "") -> None:
         # For good, or after a change of mode it could start to write beside the others.
         read_only = task.role.read_only or parent.gate.mode == "plan"
         task = task._replace(role=task.role._replace(read_only=read_only, listed=bool(label)))
-        self._parent, self._task, self._label, self._id = parent, task, label, new_session_id()
+        self._parent, self._task, self._label = parent, task, label
+        self._id = child_id or new_session_id()
         self.writes = not task.role.read_only
         self.report, self.why_in_place = Report(""), ""
         self.changes: ChangeSet | None = None
         self._mark: str | None = None
 
-    async def run(self, apart: bool) -> None:
+    async def run(self, apart: bool, cluster: "Cluster | None" = None) -> None:
         try:
-            if apart:
+            if cluster:
+                self.changes = cluster.changes_of(self._id)
+                self.report, self._mark = await cluster.run(self._task, self.changes, self._label)
+            elif apart:
                 await self._run_apart()
             elif self.writes:
                 async with self._parent.background.writing:

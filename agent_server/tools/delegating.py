@@ -6,6 +6,7 @@ from a3s_acp.codec import Json
 from a3s_acp.shapes import AtLeast
 from agent_server.errors import ToolError
 from agent_server.jobs.children import Task
+from agent_server.jobs.cluster import cluster_for
 from agent_server.jobs.parallel import run_children
 from agent_server.jobs.roles import role_named
 from agent_server.policy.effects import Effects
@@ -83,7 +84,9 @@ async def parallel_task(
         raise ToolError(f"Give 1 to {_MAX_TASKS} tasks, not {len(tasks)}.")
     if min_success_count and min_success_count > len(tasks):
         raise ToolError("min_success_count is more than the number of tasks.")
-    reports = await run_children(ctx.session, [await each.admitted(ctx) for each in tasks])
+    admitted = [await each.admitted(ctx) for each in tasks]
+    async with cluster_for(ctx.session) as cluster:
+        reports = await run_children(ctx.session, admitted, cluster)
     ctx.sources += dict.fromkeys(filter(None, (report.untrusted for report in reports)))
     finished = sum(report.ok for report in reports)
     sections = [f"{finished} of {len(tasks)} tasks finished."]

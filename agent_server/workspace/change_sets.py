@@ -85,6 +85,16 @@ class ChangeSet:
                     os.fsync(file.fileno())
         self._write_list(deltas)
 
+    def receive(
+        self, title: str, deltas: Sequence[FileDelta], contents: Mapping[str, bytes]
+    ) -> None:
+        """Changes from another machine. The title comes last, or they would look abandoned."""
+        self._contents.mkdir(0o700, parents=True)
+        for key, data in contents.items():
+            disk.swap_in(self._contents / key, data)
+        self._write_list(deltas)
+        (self.folder / "title").write_text(title, "utf-8")
+
     def keep_only(self, deltas: Sequence[FileDelta]) -> None:
         if not deltas:
             self.discard()

@@ -58,7 +58,7 @@ class Worktree:
             self.changes.folder.mkdir(0o700, parents=True)
             self._take_lock()
             self.changes.describe(title)
-            files = self._files_to_copy(may_copy)
+            files = self.files_to_copy(may_copy)
             self._register()
             self._fill(files)
         except BaseException as error:
@@ -147,7 +147,7 @@ class Worktree:
                 found.update((folder + name, None) for name in self._listing(root / folder))
         return found
 
-    def _files_to_copy(self, may_copy: MayCopy) -> dict[str, str | None]:
+    def files_to_copy(self, may_copy: MayCopy) -> dict[str, str | None]:
         root, files, size = self._places.root, {}, 0
         for name, blob_id, status in _present(root, self._listing(root)):
             check_cancelled()

@@ -1,9 +1,12 @@
 """Our own methods, for clients that offer more than a chat."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
 from a3s_acp import messages as m
 from a3s_acp.jsonrpc import Handler
-from agent_server.commands.registry import CommandContext, run_command
-from agent_server.errors import BadInput
+from agent_server.commands.registry import CommandContext, run_command, runs_as_turn
+from agent_server.errors import BadInput, Failure
 from agent_server.fronts.acp.content import to_parts
 from agent_server.fronts.acp.outcomes import report
 from agent_server.jobs.research import lead_for
@@ -13,8 +16,10 @@ from agent_server.session.turn import run_turn, steer
 
 
 class Extensions:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(
+        self, host: Host, while_connected: Callable[[], AbstractContextManager[object]]
+    ) -> None:
+        self._host, self._while_connected = host, while_connected
         self.handlers: dict[str, Handler] = {
             "_session/steering": self._steer,
             "_a3s/command": self._command,
@@ -36,7 +41,9 @@ class Extensions:
 
     async def _command(self, params: m.CommandParams) -> m.CommandResult:
         session = self._host.get(params["sessionId"]) if "sessionId" in params else None
-        return {"view": await run_command(CommandContext(self._host, session), params["words"])}
+        with self._while_connected() if runs_as_turn(params["words"]) else nullcontext():
+            return {"view": await run_command(CommandContext(self._host, session), params["words"])}
+        raise Failure("The command was cancelled, since its client has gone.")
 
     async def _shell(self, params: m.ShellParams) -> m.ShellResult:
         from agent_server.session.in_person import run_shell

@@ -41,7 +41,7 @@ class Front(ABC):
             "session/delete": self._delete,
             "session/set_title": self._set_title,
             "session/set_config_option": self._set_option,
-            **Extensions(self._host).handlers,
+            **Extensions(self._host, self._while_connected).handlers,
         }
 
     def cancel_prompts(self) -> None:

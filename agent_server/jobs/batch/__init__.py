@@ -1,0 +1,1 @@
+"""Many tasks from a file, which go on where they stopped."""

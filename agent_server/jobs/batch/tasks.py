@@ -1,0 +1,112 @@
+"""Read a file of tasks: one JSON object on each line."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from a3s_acp.codec import Json, dumps, loads
+from a3s_acp.shapes import AtLeast, fields, parse
+from agent_server.errors import BadInput, Failure
+from agent_server.jobs.children import Task
+from agent_server.session.role import Role
+
+_MAX_BYTES, _MAX_TASKS, _MOST_NAMED = 32 << 20, 100_000, 20
+
+
+class _Line(NamedTuple):
+    prompt: str
+    id: Any = None
+    agent: str = "general"
+    max_steps: Annotated[int | None, AtLeast(1)] = None
+    output_schema: Json | None = None
+
+
+class Entry(NamedTuple):
+    id: str | int  # the user's, or else its number among the tasks
+    key: str  # from what it asks, so it stays when lines move; also the id of its child
+    task: Task
+
+
+class BadLines(BadInput):
+    def __init__(self, path: Path, problems: list[str]) -> None:
+        super().__init__(f"{path} has bad lines, so nothing was run.")
+        self.problems = problems
+
+
+def read_tasks(path: Path, role_named: Callable[[str], Role]) -> list[Entry]:
+    entries: list[Entry] = []
+    problems: list[str] = []
+    taken: dict[str, int] = {}  # id: line
+    repeats: Counter[str] = Counter()
+    for number, text in enumerate(map(str.strip, re.split(r"\r*\n|\r", _text_of(path))), 1):
+        if not text:
+            continue
+        try:
+            line = _read_line(text)
+            role = role_named(line.agent.strip())
+            name = len(entries) + len(problems) + 1 if line.id is None else line.id
+            if (first := taken.setdefault(str(name), number)) != number:
+                raise ValueError(f"the id {str(name)[:100]} is taken by line {first}")
+        except (ValueError, Failure) as error:
+            problems.append(f"line {number}: {error}")
+        else:
+            digest = _digest(path, json.dumps(line._replace(agent=role.name), sort_keys=True))
+            repeats[digest] += 1
+            task = Task(role, line.prompt, f"task {name}", line.output_schema, line.max_steps)
+            entries.append(Entry(name, _digest(path, f"{digest} {repeats[digest]}"), task))
+        if len(problems) == _MOST_NAMED:
+            problems.append("The rest was not read.")
+            break
+        if len(entries) > _MAX_TASKS:
+            raise BadInput(f"{path} has over the limit of {_MAX_TASKS:,} tasks.")
+    if problems:
+        raise BadLines(path, problems)
+    if not entries:
+        raise BadInput(f'{path} has no tasks. Write one on each line: {{"prompt": "..."}}')
+    return entries
+
+
+def _text_of(path: Path) -> str:
+    if not os.path.isfile(path):
+        raise BadInput(f"{path} is not a file.")
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise BadInput(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB.")
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"Line {line} of {path} is not UTF-8. Save the file as that.") from None
+
+
+def _read_line(text: str) -> _Line:
+    try:
+        given = loads(text)
+    except ValueError as error:
+        where = f" at column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise ValueError(f"not JSON{where}; each task is one object on one line") from None
+    if not isinstance(given, dict):
+        raise ValueError('not an object, such as {"prompt": "..."}')
+    if unknown := [key for key in given if key not in fields(_Line)]:
+        raise ValueError(f"{unknown[0][:100]!r} is none of {', '.join(fields(_Line))}")
+    line = parse(_Line, given)
+    if not line.prompt.strip():
+        raise ValueError("the prompt is empty")
+    if line.id is not None and (type(line.id) not in (str, int) or len(dumps(line.id)) > 200):
+        raise ValueError("the id should be a short string or a whole number")
+    if line.output_schema is not None:
+        from agent_server.session.output_schema import OutputSchema
+
+        OutputSchema(line.output_schema)
+    return line
+
+
+def _digest(path: Path, text: str) -> str:
+    return hashlib.sha256(os.fsencode(path) + text.encode()).hexdigest()[:16]

@@ -1,0 +1,55 @@
+"""`a3s code batch` without a cluster."""
+
+import signal
+from pathlib import Path
+
+from support.batches import LINES, check_every_kind, results_of, start_batch, write_tasks
+from support.scripted_model import call, say
+from support.turns import NEVER
+from support.undoing import commit_all, view
+from support.world import eventually
+
+
+def test_each_kind_of_result_then_a_rerun_and_undo(world):
+    tasks, results = check_every_kind(world, world.model)
+    agent = world.agent("--mode", "yolo", load=Path(results["A"]["log"]).parent.parent.name)
+    assert results["clash"]["worktree"] in str(view(agent, "worktree"))
+    agent.prompt("/undo")
+    assert (world.work / "shared.txt").read_text() == LINES
+
+    world.model.requests.clear()
+    world.model.routes = {"job denied.": [say("No need.")], "job bad.": [say("Now.")]}
+    agent.prompt(f"/batch {tasks}")
+    assert len(world.model.requests) == 2, "only the failed and the blocked one run again"
+    assert (world.work / "shared.txt").read_text() == LINES, "nothing is applied twice"
+
+
+def test_bad_lines_are_named_before_anything_runs(world):
+    lines = ['{"prompt": "fine", "id": 1}', "", "{oops", '{"promt": "x"}', '{"prompt": " "}']
+    lines += ['{"prompt": "x", "id": "1"}', '{"prompt": "x", "agent": "nobody"}', "[]"]
+    ran = world.run("batch", str(world.write("t.jsonl", "\ufeff" + "\r\n".join(lines))))
+    named = [line.split(": ")[1] for line in ran.stderr.splitlines()[:-1]]
+    assert named == [f"line {n}" for n in range(3, 9)], ran.stderr
+    assert (ran.returncode, ran.stdout, world.model.requests) == (2, "", [])
+
+
+def test_it_goes_on_after_an_interrupt_and_a_kill(world):
+    notes = world.write("notes", "start\n")
+    commit_all(world)
+    world.configure("max_parallel_tasks = 1")
+    arguments = write_tasks(world, "A", "B", "C"), "--mode", "yolo"
+    world.model.routes = {
+        "job A.": [call("bash", command="echo A >> notes"), say("Did A.")],
+        "job B.": [NEVER, say("Did B.")],
+        "job C.": [call("bash", command="echo C > c"), NEVER, say("Did C.")],
+    }
+    for number, requests, code in ((signal.SIGINT, 3, 130), (signal.SIGKILL, 6, -9)):
+        with start_batch(world, *arguments) as batch:
+            eventually(lambda requests=requests: len(world.model.requests) == requests)
+            batch.send_signal(number)
+            assert (batch.communicate()[0], batch.returncode) == ("", code)
+    ran = world.run("batch", *arguments)
+    texts = [result["text"] for result in results_of(ran.stdout).values()]
+    assert (ran.returncode, texts) == (0, ["Did A.", "Did B.", "Did C."]), ran.stderr
+    assert notes.read_text() == "start\nA\n" and not (world.work / "c").exists()
+    assert len(world.model.requests) == 7

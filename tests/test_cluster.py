@@ -1,0 +1,155 @@
+"""Children on a real Dask scheduler's two workers, over TLS. The last test ends the cluster."""
+
+import base64
+import contextlib
+import os
+import signal
+
+import pytest
+
+from agent_server.jobs.cluster.copies import Packed
+from agent_server.jobs.cluster.messages import Changed
+from agent_server.jobs.cluster.receiving import keep_changes
+from support.batches import check_every_kind, results_of, write_tasks
+from support.cluster import WORKERS_KEY, Cluster
+from support.delegating import parallel, requests_of
+from support.scripted_model import Turn, call, calls, say
+from support.turns import PRICES, error_of
+from support.undoing import commit_all
+from support.world import KEY, World, eventually, is_alive, needs_sandbox, tool_results
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    with (
+        contextlib.closing(World(tmp_path_factory.mktemp("workers"))) as world,
+        contextlib.closing(Cluster(world, tls=True)) as cluster,
+    ):
+        yield cluster
+
+
+@pytest.fixture
+def cluster(started, world):
+    started.configure()
+    started.model.requests.clear()
+    world.configure(started.block())
+    return started
+
+
+def bash(command):
+    return call("bash", command=command)
+
+
+def test_a_batch_gives_the_same_results_as_here(world, cluster):
+    check_every_kind(world, cluster.model)
+    assert not world.model.requests
+    keys = {request.headers["authorization"] for request in cluster.model.requests}
+    assert keys == {f"Bearer {WORKERS_KEY}"}
+    eventually(lambda: not [*cluster.scratch.glob("**/a3s-c*")])
+
+
+@needs_sandbox
+def test_rights_secrets_costs_and_cancel(world, cluster):
+    for name, content in {".env": "A=1", "keyed.py": KEY, "hidden": "x", "plain": "x"}.items():
+        world.write(name, content)
+    commit_all(world)
+    guard = world.root / "guard.sh"
+    guard.write_text("""grep -q guarded && echo '{"decision": "deny", "message": "No"}'; true""")
+    rules = f"""permissions {{ deny = ["read(hidden)"] }}
+        hooks "PreToolUse" {{ match = "write"  command = "sh {guard}" }}"""
+    world.configure(cluster.block() + rules, model=PRICES)
+    cluster.configure('permissions { allow = ["edit"]  deny = ["edit(ours)"] }', model=PRICES)
+    agent, outside = world.agent("--mode", "auto", "--max-cost", "1.05"), world.root / "outside"
+
+    def write(path):
+        return call("write", file_path=str(path), content="x")
+
+    tries = bash(f"ls -A; touch {outside}"), write(outside), write("guarded"), write("ours")
+    cluster.model.routes = {"job A": [calls(*tries, write("fine")), say("Did.")]}
+    agent.model.play([parallel("general", "A"), say("Done.")])
+    sent = agent.request("session/send", prompt="Go").result
+    listing = tool_results(requests_of(cluster.world, "A")[1])[0]
+    assert listing.startswith(".git\nplain\n") and not outside.exists()
+    assert [denial["title"].split("/")[-1].split()[-1] for denial in sent["denials"]] == [
+        *("outside", "guarded", "ours")
+    ]
+    assert (world.work / "fine").exists() and sent["usage"]["cost"] == 0.4
+
+    # A change of mode reaches a child that is running, and so does a cancel.
+    agent.choose("mode", "yolo")
+    pid, changed = world.root / "pid", []
+    late = Turn(tools=write("late").tools, pause=(0, lambda: changed))
+    cluster.model.routes = {
+        "job B": [bash(f"echo $$ > {pid}; exec sleep 600")],
+        "job C": [late, say("Could not.")],
+    }
+    turn = agent.start("Go", parallel("general", "B", "C"))
+    sleeper = eventually(lambda: pid.exists() and pid.read_text())
+    agent.choose("mode", "plan")
+    changed.append(True)
+    eventually(lambda: len(requests_of(cluster.world, "C")) == 2)
+    assert "only reading is allowed" in tool_results(requests_of(cluster.world, "C")[1])[0]
+    agent.client.cancel(agent.session)
+    assert agent.client.wait(turn).stop == "cancelled"
+    eventually(lambda: not is_alive(sleeper))
+
+    # In a new session, the parent's one request and ten of the child's pass the limit.
+    agent.session = agent.client.new_session()
+    cluster.model.routes = {"job D": [call("ls")] * 20}
+    assert "cost limit" in error_of(agent.do, parallel("explore", "D"))["message"]
+    assert len(requests_of(cluster.world, "D")) == 10
+
+
+@pytest.mark.parametrize(
+    "change",
+    [Changed(path, 0o100644) for path in ("../x", "/x", "a/%2E%2E/x", "a/.GIT/config", "a%00", "")]
+    + [Changed("fifo", 0o10644), Changed("x", 0o100644, "not Base64")],
+)
+def test_odd_changes_from_a_worker_are_refused(change):
+    fine = Changed("fine", 0o100644, base64.b64encode(b"x").decode())
+    with contextlib.closing(Packed()) as sent, pytest.raises(ValueError):
+        keep_changes(None, "", [fine, change], sent)
+
+
+def test_whose_scheduler_is_used(world):
+    world.git("init", "-q")
+    block = 'cluster { scheduler = "tcp://scheduler.invalid:8786" }'
+    world.write(".a3s/config.acl", block)
+    agent = world.agent()
+    agent.do(parallel("explore", "A"), say("From here."))
+    assert "From here." in tool_results(world.model.requests[-1])[-1], "it is not trusted"
+    world.configure(block)
+    assert "needs TLS" in agent.result(parallel("explore", "A"))
+
+
+def test_workers_die_in_mid_batch(world, cluster):
+    world.write("plain", "x")
+    commit_all(world)
+    names, held, killed = [f"t{n}" for n in range(6)], [], []
+
+    def respond(request):
+        name = next(name for name in names if f"job {name}.".encode() in request.body)
+        if not tool_results(request):
+            return bash(f"echo {name} >> {name}")
+        held.append(name)
+        if len(held) == 3:  # of four threads, so each worker has changed a file and waits
+            os.kill(cluster.workers[0], signal.SIGKILL)
+            killed.append(True)
+        return say(f"Did {name}.", pause=(0, lambda: killed))
+
+    cluster.model.respond = respond
+    agent, tasks = world.agent("--mode", "yolo"), write_tasks(world, *names)
+    rows = agent.request("_a3s/command", words=["batch", tasks]).result["view"]["rows"]
+    with open(rows[-1]["cells"][1]) as file:
+        results = results_of(file.read())
+    assert [result["text"] for result in results.values()] == [f"Did {n}." for n in names]
+    assert [(world.work / name).read_text() for name in names] == [f"{n}\n" for n in names]
+    assert rows[0]["cells"] == ["done", "6"] and len(held) > 6, "some ran twice"
+
+    world.configure(cluster.block(timeout=1))
+    for pid, said in ((cluster.workers[1], "has no workers"), (cluster.scheduler, "Cannot reach")):
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda pid=pid: not is_alive(pid))
+        eventually(lambda said=said: said in agent.result(parallel("explore", "A")))
