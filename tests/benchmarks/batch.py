@@ -14,7 +14,7 @@ from benchmarks.parallel import new_world
 from benchmarks.rig import isolate
 from support.batches import results_of, start_batch, write_tasks
 from support.cluster import Cluster
-from support.scripted_model import call, say
+from support.scripted_model import Turn, call, say
 from support.undoing import commit_all
 from support.world import tool_results
 
@@ -31,7 +31,7 @@ def run(count, workers, delay=0.0, marks=()):
         if tool_results(request):
             return say("Did.", delay=delay)
         name = re.search(r"job (t\d+)", request.body.decode())[1]
-        return call("write", file_path=f"out/{name}", content=name, delay=delay)
+        return Turn(tools=call("write", file_path=f"out/{name}", content=name).tools, delay=delay)
 
     with contextlib.ExitStack() as stack:
         world = stack.enter_context(new_world())
