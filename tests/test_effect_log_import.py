@@ -27,10 +27,16 @@ ENTRIES = [
     ("question.answered", {"text": "that"}),
     tool("c3", "bash", command="make"),
 ]
-LINES = [
-    json.dumps({"seq": n, "type": kind, "key": f"k{n}", "cause": None, "payload": payload})
-    for n, (kind, payload) in enumerate(ENTRIES, 1)
-]
+
+
+def lines_of(entries):
+    return [
+        json.dumps({"seq": n, "type": kind, "key": f"k{n}", "cause": None, "payload": payload})
+        for n, (kind, payload) in enumerate(entries, 1)
+    ]
+
+
+LINES = lines_of(ENTRIES)
 
 
 def test_an_effect_log_becomes_a_session_once(world):
@@ -53,6 +59,34 @@ def test_an_effect_log_becomes_a_session_once(world):
     agent = world.agent(load=log.stem)
     assert [call["title"] for call in agent.replay.calls] == ["read", "web_fetch", "bash", "bash"]
     assert "untrusted" in agent.request("_a3s/status").result["badges"]
+
+
+def test_parallel_calls_their_prose_and_what_a_summary_leaves_out_are_kept(world):
+    first = tool("c1", "read", file_path="a.py")[1]["call"] | {"text": "I will look at both."}
+    also = [tool("c2", "web_fetch", url="https://example.com")[1]["call"]]
+    kept = ["user\nNow compare.", "assistant\ntool read\n{}", "assistant\ntool web_fetch\n{}"]
+    entries = [
+        *ENTRIES[:3],
+        ("user.message", {"text": "Now compare."}),
+        ("model.turn", {"kind": "tool", "call": first, "also": also}),
+        ("tool.result", {"toolCallId": "c1", "ok": True, "output": "the file"}),
+        ("tool.result", {"toolCallId": "c2", "ok": True, "output": "the page"}),
+        (
+            "compaction.done",
+            {"summary": "Read.", "kept": [*kept, "tool\nthe file", "tool\nthe page"]},
+        ),
+        tool("c3", "bash", command="make"),
+        ("tool.prepared", {"prepared": {"identity": {"tool_call_id": "c3"}}}),
+    ]
+    world.write("log.jsonl", "\n".join(lines_of(entries)))
+    world.model.play([say("Fine.")])
+    assert world.run("exec", "--resume", "log.jsonl", "Go on.").returncode == 0
+    assert_valid(request := world.model.requests[-1])
+    *results, begun = tool_results(request)
+    assert results == ["the file", "the page"] and "effects are unknown" in begun
+    assert b"I will look at both." in request.body and request.body.count(b"Now compare.") == 1
+    (log,) = (world.home / ".a3s" / "sessions").glob("*/*.jsonl")
+    assert "an imported web_fetch call" in log.read_text()
 
 
 def test_a_file_that_is_no_effect_log_is_refused_and_leaves_nothing(world):

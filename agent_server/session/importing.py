@@ -16,6 +16,7 @@ from agent_server.facts.types import (
     Call,
     CallOpened,
     CallResult,
+    Digest,
     Fact,
     Fold,
     Quote,
@@ -64,6 +65,7 @@ class _Translation:
         self._open: dict[str, tuple[str, str]] = {}  # their call id: ours, and its likely end
         self._said: list[Quote] = []
         self._keys: set[str] = set()
+        self._lines: list[str | None] = []  # of A3S's transcript: a message's id, or a result
 
     def facts(self, data: bytes) -> Iterator[Fact]:
         lines = data.decode(json.detect_encoding(data), "replace").split("\n")
@@ -90,6 +92,7 @@ class _Translation:
                 yield from self._close_calls()
                 yield TurnEnd("done") if self._said else Title(store.as_title(text) or "Untitled")
                 self._said.append(Quote(id=new_id(), text=text))
+                self._lines.append(self._said[-1]["id"])
                 yield UserMessage(self._said[-1]["id"], [{"type": "text", "text": text}])
             case "model.turn":
                 yield from self._close_calls()
@@ -98,33 +101,60 @@ class _Translation:
                 output = payload["output"]
                 text = output if isinstance(output, str) else dumps(output).decode()
                 call, _ = self._open.pop(payload["toolCallId"])
+                self._lines.append(None)
                 yield CallResult(call, "ok" if payload["ok"] else "failed", text)
+            case "tool.prepared":
+                self._expect(payload["prepared"]["identity"]["tool_call_id"], EFFECTS_UNKNOWN)
             case "confirmation.answered" | "budget.denied":
                 theirs = payload.get("tool_call_id") or payload["toolCallId"]
-                if theirs in self._open:
-                    end = EFFECTS_UNKNOWN if payload.get("approved") else _DENIED
-                    self._open[theirs] = self._open[theirs][0], end
+                self._expect(theirs, EFFECTS_UNKNOWN if payload.get("approved") else _DENIED)
             case "compaction.done":
                 yield from self._close_calls()
-                kept = quotes.chosen(self._said, _QUOTED)
-                yield Fold(new_id(), [{"tier": 1, "text": inert(payload["summary"])}], kept)
+                yield self._fold(payload["summary"], len(payload.get("kept") or []))
 
     def _reply(self, payload: Json) -> Iterator[Fact]:
+        reply = Reply(new_id(), "imported", "end")
         if payload["kind"] == "tool":
-            given, call_id = payload["call"], new_id()
-            name, arguments = "" + given["name"], given.get("args") or {}
-            call = Call(id=call_id, wire_id=call_id, name=name, arguments=dumps(arguments).decode())
+            yield from self._calls(reply, [payload["call"], *(payload.get("also") or [])])
+        elif payload["kind"] in ("question", "text"):
+            options = "".join(f"\n- {option}" for option in payload.get("options") or [])
+            self._lines.append(reply.id)
+            yield reply._replace(text=payload[payload["kind"]] + options)
+
+    def _calls(self, reply: Reply, batch: list[Json]) -> Iterator[Fact]:
+        calls, opened = [], []
+        for given in batch:
+            call_id, name, arguments = new_id(), "" + given["name"], given.get("args") or {}
+            written = dumps(arguments).decode()
+            calls.append(Call(id=call_id, wire_id=call_id, name=name, arguments=written))
+            opened.append(CallOpened(call_id, name, name, arguments=for_display(arguments)))
             waits = given.get("needs_confirmation")
             self._open[given["id"]] = call_id, NEVER_RAN if waits else EFFECTS_UNKNOWN
+            self._lines.append(reply.id)
             if name.startswith(_FROM_OUTSIDE):
                 yield Untrusted(f"an imported {name[:64]} call")
-            yield Reply(new_id(), "imported", "end", calls=[call])
-            yield CallOpened(call_id, name, name, arguments=for_display(arguments))
-        elif payload["kind"] == "question":
-            options = "".join(f"\n- {option}" for option in payload.get("options") or [])
-            yield Reply(new_id(), "imported", "end", payload["question"] + options)
-        elif payload["kind"] == "text":
-            yield Reply(new_id(), "imported", "end", "" + payload["text"])
+        text, thought = (
+            "\n".join(dict.fromkeys(each[key] for each in batch if each.get(key)))
+            for key in ("text", "reasoning")
+        )
+        yield reply._replace(text=text, thought=thought, calls=calls)
+        yield from opened
+
+    def _expect(self, theirs: str, end: str) -> None:
+        if theirs in self._open:
+            self._open[theirs] = self._open[theirs][0], end
+
+    def _fold(self, summary: str, kept_lines: int) -> Fold:
+        """Its summary leaves out the last few lines, so the messages that hold them stay."""
+        start = max(0, len(self._lines) - kept_lines)
+        while 0 < start < len(self._lines) and self._lines[start] is None:
+            start -= 1
+        self._lines = self._lines[start:]
+        still_there = {*self._lines}
+        folded = [each for each in self._said if each["id"] not in still_there]
+        digest = Digest(tier=1, text=inert(summary))
+        first_kept = next(iter(self._lines), None)
+        return Fold(new_id(), [digest], quotes.chosen(folded, _QUOTED), first_kept)
 
     def _close_calls(self) -> Iterator[Fact]:
         while self._open:
