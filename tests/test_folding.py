@@ -51,12 +51,13 @@ def test_a_long_task_goes_on_through_folds_with_its_request_and_plan(world, wind
         assert f"Read everything. {RULE}" in request.body.decode()
     assert all(text in last(world) for text in ("page79", "Port the parser", "SUMMARY-"))
     assert "page3 " not in last(world)
-    assert {digest["tier"] for fold in folds(world, agent) for digest in fold["digests"]} == {
-        1,
-        2,
-        3,
-    }
-    assert len(asides(world)) < 70
+    made = folds(world, agent)
+    assert {digest["tier"] for fold in made for digest in fold["digests"]} == {1, 2, 3}
+    if window == 4096:  # one request a fold, which carries the last summary over
+        assert len(asides(world)) == len(made) <= 40
+        assert re.search(b"carry over.*SUMMARY-1[.]", asides(world)[1].body)
+    else:
+        assert len(asides(world)) < 20
     first = asides(world)[0].json()
     assert "tools" not in first and re.search("KEEP.*DROP", first["messages"][0]["content"], re.S)
     begun, ended = turn.of_kind("compaction_update")[:2]
@@ -146,6 +147,34 @@ def test_rules_outlast_many_other_messages_word_for_word(world):
         assert text in last(world)
 
 
+def test_the_task_in_hand_and_the_last_word_on_a_matter_outlast_a_fold(world):
+    agent = small_agent(world, 32_000)
+    task = "Port the lexer. " + "Here is a line about the weather. " * 600 + "Call it zebra."
+    for text in ("Hello.", "Indent with tabs.", "Indent with spaces.", "Indent with tabs.", task):
+        agent.prompt(text, say("Noted."))
+    agent.prompt("Go on.", *pages(world, range(3)), say("Done."))
+    agent.prompt("/compact")
+    agent.do()
+    assert re.search("with spaces.*with tabs.*Port the lexer.*Call it zebra.*Go on", last(world))
+
+
+def test_a_fold_names_skills_and_attachments_and_an_image_can_be_reopened(world):
+    for name in ("tidy", "ship"):
+        world.write(f".a3s/skills/{name}.md", f"---\ndescription: To {name}\n---\nSteps to {name}.")
+    agent = small_agent(world, 8192)
+    agent.prompt("/ship", call("skill", name="tidy"), say("Done."))
+    image = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgpwaXhlbHM="}
+    link = {"type": "resource_link", "name": "a.css", "uri": world.write("a.css", "").as_uri()}
+    world.model.play([*pages(world, range(14)), say("Done.")])
+    agent.request("session/prompt", prompt=[{"type": "text", "text": "Match it:"}, image, link])
+    assert len(folds(world, agent)) > 1 and image["data"] not in last(world)
+    assert "follow them: ship, tidy." in last(world) and "Steps to tidy" not in last(world)
+    opening = text_of(messages(turns(world)[-1])[1])
+    ref = re.search(r'ref="(\w+)">\nMatch it:\s+\[image]\s+@\S+/a.css', opening)[1]
+    agent.do(call("history", ref=ref))
+    assert image["data"] in last(world)
+
+
 @pytest.mark.parametrize("api", DIALECTS)
 def test_reasoning_from_before_a_fold_is_not_sent_behind_it(world, api):
     agent = small_agent(world, 8192, api=api, model="reasoning = true")
@@ -219,6 +248,9 @@ def test_a_summary_that_fails_is_cancelled_or_is_empty(world):
     ends = [u.data["status"] for u in agent.client.updates if u.kind == "compaction_update"]
     assert ends[1::2] == ["failed", "cancelled", "completed"]
     assert "No summary was written" in last(world) and RULE in last(world) and fits(world, 8192)
+    summarise_with(world, lambda number: "Chose SQLite." * (number == 1))
+    agent.do(*pages(world, range(9)))
+    assert re.search("Chose SQLite.*No summary was written", last(world))
 
 
 def test_a_summary_stays_a_note_and_an_output_schema_stays_in_force(world):

@@ -130,7 +130,10 @@ def fold_text(fold: Fold) -> str:
     quotes = (f'<request ref="{each["id"]}">\n{each["text"]}\n</request>' for each in fold.quotes)
     digests = (f"<summary>\n{each['text']}\n</summary>" for each in fold.digests)
     steps = "".join(f"\n- {step['status']}: {step['content']}" for step in fold.plan)
-    return "\n".join([_ABOUT_A_FOLD, *quotes, *digests, *[f"Your plan:{steps}"] * bool(steps)])
+    notes = [f"Your plan:{steps}"] * bool(steps)
+    if fold.skills:
+        notes.append(f"Load these skills again if you still follow them: {', '.join(fold.skills)}.")
+    return "\n".join([_ABOUT_A_FOLD, *quotes, *digests, *notes])
 
 
 def content_of(part: Part) -> Content:

@@ -213,6 +213,7 @@ class Fold(NamedTuple):
     quotes: list[Quote]
     first_kept: str | None = None  # a message; without one, nothing is kept
     plan: list[Step] = []
+    skills: list[str] = []  # whose instructions it folded away
     before: int = 0  # the request's size, in rough tokens
     after: int = 0
     seen: dict[str, str] = {}

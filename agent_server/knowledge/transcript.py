@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from agent_server.facts.types import (
     Call,
     CallResult,
     Fact,
+    ImagePart,
     Redo,
     Reply,
     Title,
@@ -32,10 +33,11 @@ class Message(NamedTuple):
     who: Literal["user", "agent", "result", "failure"]
     said: str
     extra: str = ""  # the user's attachments, or the agent's calls
+    images: Sequence[ImagePart] = ()
 
     @property
     def text(self) -> str:
-        return f"{self.said}\n{self.extra}".strip()
+        return f"{self.said}\n{self.extra}{' [image]' * len(self.images)}".strip()
 
     @property
     def when(self) -> str:
@@ -97,13 +99,15 @@ def _message(fact: Fact | None, place: int, at: float) -> Message | None:
         case UserMessage(parts=parts):
             said = (part["text"] for part in parts if part["type"] == "text")
             files = (f"{p['name']}\n{p.get('text', '')}" for p in parts if p["type"] == "file")
-            return Message(fact.id, place, at, "user", "\n".join(said), "\n".join(files))
+            images = [part for part in parts if part["type"] == "image"]
+            return Message(fact.id, place, at, "user", "\n".join(said), "\n".join(files), images)
         case Reply() if fact.stop != "cut":
             calls = "\n".join(filter(None, map(_call, fact.calls)))
             return Message(fact.id, place, at, "agent", fact.text, calls)
         case CallResult() if not fact.output.startswith(OPENING):
             failed = fact.status != "ok" or fact.exit_code
-            return Message(fact.id, place, at, "failure" if failed else "result", fact.output)
+            message = Message(fact.id, place, at, "failure" if failed else "result", fact.output)
+            return message._replace(images=fact.images)
     return None
 
 

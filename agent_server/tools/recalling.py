@@ -35,7 +35,8 @@ async def history(
     if ref:
         stretch = await sessions.reopen([own, every], ref, window)
         ctx.sources += filter(None, [stretch.untrusted])
-        return Result(quoted("history", stretch.as_text(min(16_000, session.window // 4))))
+        text = quoted("history", stretch.as_text(min(16_000, session.window // 4)))
+        return Result(text, images=stretch.centre.images if stretch.session == session.id else ())
     if not query:
         raise ToolError("Give a query to search for, or a ref to reopen.")
     matches, caveat = await sessions.find(own if scope == "session" else every, query, _MATCHES)

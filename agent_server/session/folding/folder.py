@@ -1,5 +1,6 @@
 """Make room: shorten results that are too large, and fold all but the recent messages."""
 
+import re
 from typing import Literal
 
 import anyio
@@ -11,7 +12,6 @@ from agent_server.facts.types import (
     CallResult,
     Fact,
     Fold,
-    Quote,
     Reminder,
     Reply,
     Retraction,
@@ -30,7 +30,7 @@ from agent_server.session.folding.sizes import (
     size_of,
     size_of_text,
 )
-from agent_server.session.folding.summaries import Summariser
+from agent_server.session.folding.summaries import Summariser, total_size
 from agent_server.session.requests import Requester
 from agent_server.session.window import Window
 
@@ -42,6 +42,8 @@ _RECENT, _RECENT_MESSAGES = 0.15, 5  # of the whole window; or so many, if they 
 # In bytes:
 _LEAST_ROOM, _LEAST_RECENT = 1600, 8000
 _SHORT_DIGEST, _LONGEST_DIGEST, _MOST_QUOTED = 2000, 16_000, 64_000
+_MOST_SKILLS = 8
+_SKILL = re.compile(r"Follow the skill (\S{1,100})\.\s")  # how the text of each begins
 _MOST_STATE = 20_000  # entries; past that, a resume reads the whole log
 
 
@@ -129,26 +131,30 @@ class Folder:
         self, fold_id: str, past: InView, cut: int, size: int, reason: Reason, focus: str
     ) -> Fold | None:
         all_room = int(min(self._room * _DIGESTS, 4 * _LONGEST_DIGEST))
-        room = max(all_room // 4, min(all_room // 2, _SHORT_DIGEST))
+        earlier = past.fold.digests if past.fold else []
+        # With room for only two, every fold would need a second request to merge them.
+        is_single = all_room < 3 * _SHORT_DIGEST and total_size(earlier) <= all_room
+        replaced, earlier = (earlier, []) if is_single else ([], earlier)
+        room = all_room if is_single else max(all_room // 4, min(all_room // 2, _SHORT_DIGEST))
+        own_room = min(room, max(size // 3, _SHORT_DIGEST) + total_size(replaced))
         retractions = [fact for fact in past.facts[cut:] if isinstance(fact, Retraction)]
         old = InView(past.fold, past.facts[:cut] + retractions)
         input_room = self._limit
         while True:
             summariser = Summariser(self._requester, input_room, focus)
             try:
-                own_room = min(room, max(size // 3, _SHORT_DIGEST))
-                if not (digest := await summariser.of_messages(old, own_room, reason == "growth")):
+                digest = await summariser.of_messages(old, own_room, reason == "growth", replaced)
+                if digest is None:
                     return None
-                earlier = past.fold.digests if past.fold else []
                 digests = await summariser.condensed([*earlier, digest], room, all_room)
                 break
             except ProviderError as error:
                 input_room //= 2
                 if error.kind != "overflow" or input_room < max(self._limit // 8, 4000):
                     raise
-        said = (past.fold.quotes if past.fold else []) + _requests(old)
-        kept = quotes.chosen(said, int(min(self._room * _QUOTES, _MOST_QUOTED)))
-        return Fold(fold_id, digests, kept, plan=self._session.state.plan)
+        kept = quotes.chosen(quotes.said_in(old), int(min(self._room * _QUOTES, _MOST_QUOTED)))
+        skills = [name for name in _skills(old) if name in self._session.library.skills]
+        return Fold(fold_id, digests, kept, plan=self._session.state.plan, skills=skills)
 
     def _record(self, fold: Fold, facts: list[Fact], cut: int) -> None:
         session, state = self._session, self._session.state
@@ -168,8 +174,13 @@ def _last_results(facts: list[Fact]) -> list[CallResult]:
     return [fact for fact in facts[max(replies, default=0) :] if isinstance(fact, CallResult)]
 
 
-def _requests(past: InView) -> list[Quote]:
-    retracted = past.retracted
-    messages = (f for f in past.facts if isinstance(f, UserMessage) and f.id not in retracted)
-    texts = ((m.id, [p["text"] for p in m.parts if p["type"] == "text"]) for m in messages)
-    return [Quote(id=key, text="\n\n".join(text)) for key, text in texts if text]
+def _skills(past: InView) -> list[str]:
+    """The last few that were loaded, by the model or by the user."""
+    names = [*past.fold.skills] if past.fold else []
+    for fact in past.facts:
+        text = fact.output if isinstance(fact, CallResult) else ""
+        if isinstance(fact, UserMessage) and fact.parts:
+            text = str(fact.parts[0].get("text"))
+        if found := _SKILL.match(text):
+            names = [*(name for name in names if name != found[1]), found[1]]
+    return names[-_MOST_SKILLS:]
