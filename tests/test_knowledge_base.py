@@ -42,6 +42,14 @@ def test_the_command_line_adds_imports_searches_and_lists(world):
     assert world.run("kb", "vault").stdout.splitlines() == [*listed, f"    {note.name}"]
 
 
+def test_the_command_line_stores_no_key_of_the_config_or_the_environment(world):
+    world.env["OPENAI_API_KEY"] = other = "0123456789abcdef-of-the-environment"
+    world.write("setup.md", f"Use {other}")
+    assert "holds one of your keys" in world.run("kb", "add", f"Use {KEY}").stderr
+    assert "holds one of your keys" in world.run("kb", "import", "setup.md").stdout
+    assert not (world.work / ".a3s" / "kb").exists()
+
+
 def test_an_import_is_previewed_and_names_all_that_it_skips(world):
     skipped = {
         ".env": ("A=1", "hidden"),
@@ -112,6 +120,7 @@ def test_search_follows_changes_by_hand_and_deleting_asks_first(world, agent):
     [name] = [each.partition(":")[0] for each in where(agent, "xylograph")]
     assert view(agent, "kb", "show", name)["text"].endswith('feed the "xylograph"\nat night\n')
     concept = world.write(".a3s/kb/wiki/tides.md", "Spring tides")
+    world.write(".a3s/kb/.git/COMMIT_EDITMSG", "Add spring tides")
     assert where(agent, "spring") == ["wiki/tides.md:1"]
     concept.write_text("Neap tides")
     world.write(".a3s/kb/wiki/scan.pdf", b"%PDF\0\0\x81\x00\x8d")

@@ -111,9 +111,11 @@ def test_an_untrusted_session_saves_only_what_the_user_approves_even_in_yolo(wor
 
 def test_the_model_corrects_a_memory_and_forgets_one_only_with_approval(world, agent):
     old = store_memory(world, "Deploys go through Jenkins.")
-    agent.do(save(DEPLOY, supersedes=old[:8]))
+    older = store_memory(world, "Deploys go through Travis.")
+    agent.do(save(DEPLOY, supersedes=old[:8]), save(DEPLOY, supersedes=older[:8]))
     recalled = agent.result(tool("memory", action="recall", text="deploys"))
-    assert DEPLOY in recalled and "Jenkins" not in recalled
+    assert DEPLOY in recalled and "Jenkins" not in recalled and "Travis" not in recalled
+    view(agent, "memory", "forget", older, "yes")
 
     agent.do(tool("memory", action="forget", text=old[:8]))
 

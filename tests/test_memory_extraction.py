@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.folding import fits, small_agent
 from support.knowledge import (
     NOTICES,
     cells,
@@ -128,3 +129,14 @@ def test_sleep_consolidates_the_days_trusted_sessions(world, agent):
     assert rival["metadata"]["conflicts_with"] == node
     world.model.play([proposing()])
     assert "Nothing new to remember." in world.run("exec", "/sleep").stdout
+
+
+def test_recall_and_sleep_fit_a_small_window_in_chinese(world):
+    for number in range(30):
+        store_memory(world, f"{number} " + "发布之前必须先备份数据库。" * 50)
+    agent = small_agent(world, 4096)
+    for _ in range(4):
+        assert agent.prompt("怎么备份数据库。" * 60, say("先停止服务。" * 99)).stop == "end_turn"
+    assert any(text.startswith("Recalled 1 memory") for text in notices(agent))
+    agent.prompt("/sleep", proposing(LESSON))
+    assert wait_for_notice(agent, ("Stored", "Nothing")).startswith("Stored") and fits(world, 4096)

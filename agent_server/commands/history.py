@@ -28,7 +28,8 @@ async def search_or_attach(ctx: CommandContext, query: str) -> views.View:
 
     match = _numbered(ctx, int(query))
     stretch = await _reopen(ctx, match.ref, _WINDOW)
-    text = quoted("an earlier session, attached by the user", stretch.as_text(_ATTACHED))
+    most = min(_ATTACHED, ctx.session.window // 8)
+    text = quoted("an earlier session, attached by the user", stretch.as_text(most))
     ctx.session.recall.attached[match.ref] = Attachment(text, stretch.untrusted)
     count = len(stretch.messages)
     return views.text(f'{count} message(s) of "{match.title}" will go with your next message.')

@@ -40,6 +40,7 @@ async def add(ctx: CommandContext, text: str | None = None) -> views.View:
     """Save a note."""
     if text is None:
         return _form("kb add", "text", "Note")
+    ctx.config()  # which makes the user's keys known
     vault = _vault(ctx)
     return views.text(f"Saved {await run_sync(vault.add_note, text)}")
 

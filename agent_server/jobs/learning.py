@@ -25,7 +25,7 @@ from agent_server.session.events import Notice
 from agent_server.session.session import Session
 
 _SECONDS = 300
-_MOST_KNOWN = 40
+_MOST_KNOWN, _GIST = 40, 300
 _BRIEF = """\
 This time you only keep the project's memory. From the records that you are given, pick what will \
 still help in a new session months from now: the user's stated preferences, decisions with their \
@@ -52,8 +52,8 @@ class _Answer(NamedTuple):
 async def extract(session: Session, work: Work, marker: Path) -> None:
     """Does nothing until the session has some substance."""
     settings = session.catalog.config.settings.memory
-    most = settings.llm_extraction_max_input_chars
     with _reporting(session, work):
+        most = min(settings.llm_extraction_max_input_chars, _room(session))
         record = await anyio.to_thread.run_sync(digest.of_session, session.log.path, most)
         busy = work.scope.cancel_called or session.state.in_turn
         if busy or record.untrusted or not record.substantial or marker.exists():
@@ -74,7 +74,7 @@ async def consolidate(session: Session) -> str:
     note = f" {left_out} session(s) had read untrusted content, and are left out." * bool(left_out)
     if not trusted:
         return f"There is no work of the last 24 hours to consolidate.{note}"
-    share = session.window // len(trusted)  # in characters, so a third of the window at most
+    share = _room(session) // len(trusted)
     records = "\n\n".join(f"Session {n}:\n{text[-share:]}" for n, text in enumerate(trusted, 1))
 
     async def learn() -> str:
@@ -90,6 +90,11 @@ async def consolidate(session: Session) -> str:
         return await learn() + note
     session.background.start(as_job)
     return f"Reading {len(trusted)} session(s) of the last 24 hours.{note}"
+
+
+def _room(session: Session) -> int:
+    """For the records, in characters, each of which may be a token."""
+    return session.window // 2
 
 
 @contextlib.contextmanager
@@ -113,9 +118,10 @@ def _announce(session: Session, work: Work, title: str) -> None:
 async def _learn(session: Session, records: str, most: int, source: str, tags: list[str]) -> str:
     """Returns a report."""
     store = Memories(session.catalog.config)
-    newest = [*filter(store.is_recallable, await store.all())][: _MOST_KNOWN // 2]
-    known = {m.short_id: m for m in [*await relevant(store, records, _MOST_KNOWN // 2), *newest]}
-    lines = "\n".join(memory.as_line()[:300] for memory in known.values())
+    half = max(1, min(_MOST_KNOWN, _room(session) // (2 * _GIST)) // 2)
+    newest = [*filter(store.is_recallable, await store.all())][:half]
+    known = {m.short_id: m for m in [*await relevant(store, records, half), *newest]}
+    lines = "\n".join(memory.as_line()[:_GIST] for memory in known.values())
     prompt = [quoted("known memories", lines), quoted("sessions", records), f"Give {most} at most."]
     own = {name: each.id for name, each in known.items() if store.reach(each) == "here"}
     stored, refused = [], 0

@@ -149,14 +149,17 @@ class Memories:
 
         def work() -> tuple[Memory, bool]:
             stored = self._load()
-            for each in filter(self.is_recallable, stored.values()):
-                if each.content.casefold().split() == new.content.casefold().split():
-                    return each, False
+            words, known = (
+                new.content.casefold().split(),
+                filter(self.is_recallable, stored.values()),
+            )
+            kept = next((each for each in known if each.content.casefold().split() == words), new)
+            if kept is new:  # first, so that a failure cannot leave the old ones with no successor
+                self._write(self._items / f"{new.id}.json", new.noting(workspace=self.project))
             for path, each in stored.items():
-                if each.id in new.listed("supersedes"):
-                    self._write(path, each.noting(superseded_by=new.id))
-            self._write(self._items / f"{new.id}.json", new.noting(workspace=self.project))
-            return new, True
+                if each.id in new.listed("supersedes") and each is not kept:
+                    self._write(path, each.noting(superseded_by=kept.id))
+            return kept, kept is new
 
         return await self._changing(work)
 

@@ -15,11 +15,13 @@ from agent_server.knowledge.files import Listing
 from agent_server.knowledge.index import Passage, Shelf
 from agent_server.knowledge.places import database
 from agent_server.knowledge.words import passages
+from agent_server.masking import MASK, holds_secret
 from agent_server.workspace.disk import open_regular
 
 MAX_BYTES = 1 << 20
 PASSAGES_PER_FILE = 2  # among the results of one search
 _LOG = "SOURCES.md"
+_OF_OTHER_PROGRAMS = {".DS_Store", ".git", ".obsidian", ".trash"}
 # Among all that exist, a short text is too often taken for a rare one.
 _ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be
 cp1252 cp1251 gb18030 big5 cp932 cp949"""
@@ -51,8 +53,9 @@ class Vault:
         self.shelf = Shelf(database(places, "kb"), self.files, self._passages)
 
     def files(self) -> Listing:
-        for folder, _, names in os.walk(self.folder):
-            for path in (os.path.join(folder, name) for name in names if name != ".DS_Store"):
+        for folder, inner, names in os.walk(self.folder):
+            inner[:] = (name for name in inner if name not in _OF_OTHER_PROGRAMS)
+            for path in (os.path.join(folder, name) for name in {*names} - _OF_OTHER_PROGRAMS):
                 if not os.path.islink(path) and path != str(self.sources / _LOG):
                     yield path, os.stat(path)
 
@@ -70,6 +73,8 @@ class Vault:
     def add_note(self, text: str) -> Path:
         if not text.strip() or len(text.encode()) > MAX_BYTES - 100:
             raise BadInput(f"A note needs some text, and has at most {MAX_BYTES >> 20} MiB.")
+        if MASK in text or holds_secret(text):
+            raise BadInput("That holds one of your keys, so it is not stored in the workspace.")
         slug = "-".join(re.findall(r"\w+", text[:200].lower()))[:48].strip("-") or "note"
         added = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         note = f"---\ntype: note\nsource: user\nadded: {added}\n---\n\n{text.strip()}\n"

@@ -215,11 +215,15 @@ def offline_catalog(config: Config) -> Catalog:
         for name, known in KNOWN.items()
         if (key := _variable(known.key_variable))
     }
-    for provider in keyed.values():
-        masking.remember(provider.api_key or "")
+    remember_keys_in_environment()
     if config.settings.providers or not keyed:
         return Catalog(config, config.settings.providers)
     return Catalog(config, keyed, ", ".join(KNOWN[name].key_variable for name in keyed))
+
+
+def remember_keys_in_environment() -> None:
+    for known in KNOWN.values():
+        masking.remember(_variable(known.key_variable))
 
 
 def _variable(name: str) -> str:

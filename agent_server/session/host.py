@@ -19,7 +19,7 @@ from agent_server.facts.log import FactLog
 from agent_server.facts.store import Store, Summary, new_session_id
 from agent_server.facts.types import FORMAT_VERSION, Choices, Fact, Header, Title, TurnEnd
 from agent_server.knowledge.places import unindex
-from agent_server.models.catalog import Catalog
+from agent_server.models.catalog import Catalog, remember_keys_in_environment
 from agent_server.models.discovery import load_catalog
 from agent_server.session.session import AfterTurn, Session, check_choice
 from agent_server.session.tool import Toolbox
@@ -34,6 +34,7 @@ class Host:
         self.options, self._toolbox, self._after_turn = options, toolbox, after_turn
         self.sessions: dict[str, Session] = {}
         self._closing: dict[str, anyio.Event] = {}
+        remember_keys_in_environment()  # commands that use no model store text too
 
     def places(self, cwd: Path | None = None) -> Places:
         cwd = cwd or Path(self.options.workspace or ".").expanduser()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 
+from a3s_acp.codec import dumps
 from agent_server.errors import Failure
 from agent_server.facts.types import Part
 from agent_server.knowledge.places import memory_items
@@ -58,7 +59,12 @@ class Recall:
             self._told, self._told_under = set(), preamble
         store = Memories(config)
         found = await relevant(store, prompt, config.settings.memory.recall_items)
-        if not (new := [each for each in found if each.as_line() not in self._told]):
+        new, room = [], self._session.window // 2  # in bytes, so about an eighth of it
+        for each in found:
+            if (line := each.as_line()) not in self._told and (size := len(dumps(line))) <= room:
+                new.append(each)
+                room -= size
+        if not new:
             return []
         await store.note_use(new)
         self._told.update(each.as_line() for each in new)
