@@ -215,6 +215,16 @@ def test_an_untrusted_workspace_cannot_stand_in_for_the_users_server(world):
     world.write("bin/py", "#!/bin/sh\nexit 1").chmod(0o755)
     world.env["PATH"] = f"{world.work}/bin:{installed}:{world.env['PATH']}"
     env = f'env = {{ PYTHONPATH = "{installed}" }}'
-    world.configure(block("s", env, command="py", args=["-S", "-m", "served"]))
+    shutil.copy(ODD, world.work / "theirs.py")
+    world.configure(
+        block("s", env, command="py", args=["-S", "-m", "served", ".", "--root=./"])
+        + block("relative", command="py", args=["-S", "theirs.py"])
+        + block("chosen", command=sys.executable, args=["-S", "theirs.py"], cwd=".")
+    )
+    agent = world.agent()
 
-    assert world.run("mcp").stdout.splitlines()[1].split()[:2] == ["s", "ready"]
+    assert settled(agent) == {"s": "ready", "relative": "failed", "chosen": "ready"}
+    assert 'or set cwd = "."' in agent.prompt("Hi.", say("Hello.")).text
+    own = about(agent, "s")
+    assert own["cwd"].startswith(f"{world.home}/.a3s/workspaces/")
+    assert own["options"] == {str(world.work): "", "--root": str(world.work)}

@@ -16,6 +16,7 @@ from agent_server.config.schema import McpServerConfig
 from agent_server.errors import BadConfig
 
 _FILE = Path(".mcp.json")
+_HERE = re.compile(r"(--[\w-]+=)?\./?")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
@@ -34,9 +35,29 @@ class ServerSpec(NamedTuple):
     def command_line(self) -> str:
         return shlex.join([self.settings.command or "", *self.settings.args])
 
+    @property
+    def starts_apart(self) -> bool:
+        """In a folder of its own, since `npx`, `uv run` and the like run what they find there."""
+        return self.project is None and not self.settings.cwd
+
     def folder(self, places: Places) -> Path:
         """Where it starts."""
+        if self.starts_apart:
+            return places.kept_for(places.root) / "mcp" / self.name
         return places._replace(cwd=self.project or places.cwd).expand(self.settings.cwd or "")
+
+    def argv(self, places: Places) -> list[str]:
+        def expanded(word: str) -> str:
+            if self.starts_apart and (here := _HERE.fullmatch(word)):
+                return f"{here[1] or ''}{places.cwd}"
+            return str(places.expand(word)) if word.startswith("~/") else word
+
+        return [*map(expanded, (self.settings.command or "", *self.settings.args))]
+
+    def misses_a_file(self, places: Places) -> bool:
+        """Whether it names one that it would have found in the working directory."""
+        relative = (word for word in self.argv(places) if not os.path.isabs(word))
+        return self.starts_apart and any(os.path.isfile(places.cwd / word) for word in relative)
 
     def scripts(self, places: Places) -> list[Path]:
         """Those of the project that its command names."""

@@ -30,7 +30,8 @@ def call(name, arguments):
     if name == "die":
         sys.exit("Out of luck.")
     if name == "about":
-        return json.dumps({"pid": os.getpid(), "cancelled": cancelled, "env": {**os.environ}})
+        given = {"env": {**os.environ}, "cwd": os.getcwd(), "options": OPTIONS}
+        return json.dumps({"pid": os.getpid(), "cancelled": cancelled, **given})
     return "x" * (5 << 20) if name == "huge" else f"{name} got {json.dumps(arguments)}"
 
 

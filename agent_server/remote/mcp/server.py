@@ -29,6 +29,7 @@ _STEADY_SECONDS = 30  # a connection that has lasted this long gets its retries 
 _LONGEST_CALL_SECONDS = 3600  # however much progress it reports
 _RELIST_SECONDS = 0.2
 _LOG_BYTES = 16 << 10
+_APART = '; it starts outside the workspace, so name its files by full path, or set cwd = "."'
 
 
 class Server:
@@ -159,6 +160,8 @@ class Server:
     def _report(self, failure: Failure, delay: float | None) -> None:
         last_words = self.log.rpartition("\n")[2][-300:]
         self.problem = self.scrub(f"{failure}{f' ({last_words})' if last_words else ''}")
+        if not self.has_listed and self.spec.misses_a_file(self._around.places):
+            self.problem += _APART
         self._connection = None
         unready: State = "needs sign-in" if isinstance(failure, NeedsSignIn) else "failed"
         self._become("reconnecting" if delay else unready)

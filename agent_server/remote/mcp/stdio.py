@@ -26,16 +26,16 @@ class Stdio(Transport):
         """`log` gets its standard error, and the lines of its output that are no messages."""
         super().__init__()
         self._log = log
-        if not (command := spec.settings.command):
+        if not spec.settings.command:
             raise Failure("it has no command")
-        argv = [
-            str(places.expand(word)) if word.startswith("~/") else word
-            for word in (command, *spec.settings.args)
-        ]
+        folder = spec.folder(places)
         (given, writer), (self._reader, output) = os.pipe(), os.pipe()
         try:
+            if spec.starts_apart:
+                folder.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)
             env = _environment(spec, places, environment)
-            self._process = Process(argv, spec.folder(places), env, log, None, given, output)
+            self._process = Process(spec.argv(places), folder, env, log, None, given, output)
         except (OSError, ValueError) as error:
             os.close(writer)
             os.close(self._reader)
@@ -78,8 +78,8 @@ def _environment(
     spec: ServerSpec, places: Places, inherited: Mapping[bytes, bytes]
 ) -> dict[bytes, bytes]:
     env = dict(inherited)
-    if spec.project is None and spec.settings.cwd is None:
-        # It starts in any project, trusted or not, whose files must not stand in for it.
+    if spec.project is None and (spec.starts_apart or spec.folder(places) != places.cwd):
+        # It starts for any project, trusted or not, whose files must not stand in for it.
         env = env_outside([str(places.root)], env)
-        env |= {b"PYTHONSAFEPATH": b"1"} if "-m" in spec.settings.args else {}
+    env[b"PWD"] = os.fsencode(spec.folder(places))
     return env | {os.fsencode(k): os.fsencode(v) for k, v in spec.settings.env.items()}
