@@ -4,6 +4,7 @@ import shlex
 
 from support.mcp_servers import odd, settled
 from support.screen import FullScreen
+from support.tool_calls import write
 from support.turns import assert_valid, error_of
 from support.verdicts import everything_said
 
@@ -39,6 +40,8 @@ def test_a_tool_is_picked_filled_in_checked_and_run_through_the_gate(world):
     agent.client.permission = "allow"
     agent.prompt(f"/{go}")
     assert (world.work / "a b.txt").read_text() == content
+    assert "delete   a b.txt" in run("undo")["text"] and not (world.work / "a b.txt").exists()
+    run("redo")
 
     check = run("capability check read", "a b.txt", "1", "")
     assert run(check["choices"][1]["command"])["text"] == "2|  lines \\n"
@@ -53,6 +56,12 @@ def test_a_tool_is_picked_filled_in_checked_and_run_through_the_gate(world):
     agent.do()
     assert_valid(world.model.requests[-1])
     assert "The user ran the tool write" in everything_said(world.model.requests[-1])
+
+    agent.choose("mode", "yolo")
+    agent.do(write("by_model", ""))
+    run("capability run bash", '{"command": "touch by_hand"}')
+    run("undo")
+    assert [path.name for path in world.work.glob("by_*")] == ["by_model"]
 
 
 def test_alt_c_leads_through_the_palette(world):

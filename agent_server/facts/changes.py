@@ -6,11 +6,14 @@ from urllib.parse import quote, unquote
 
 from agent_server.facts.state import State
 from agent_server.facts.types import (
+    CallOpened,
+    CallResult,
     Fact,
     FileDelta,
     FilesChanged,
     Mark,
     Redo,
+    TurnEnd,
     Undo,
     UserMessage,
     Version,
@@ -44,9 +47,10 @@ def inverse(deltas: list[FileDelta]) -> list[FileDelta]:
 
 
 class TurnChanges:
-    def __init__(self, number: int, message: UserMessage) -> None:
-        self.number, self.id = number, message.id
-        self.prompt = " ".join(p["text"] for p in message.parts if p["type"] == "text")[:2000]
+    """Of a turn, or of a tool that the user ran between turns."""
+
+    def __init__(self, number: int, id: str, prompt: str) -> None:
+        self.number, self.id, self.prompt = number, id, prompt[:2000]
         self.deltas: list[FileDelta] = []
         self.uncovered: list[str] = []
         self.ran_commands = False
@@ -58,6 +62,8 @@ class ChangeHistory:
         self.undos: list[tuple[Undo, int]] = []  # in force, each with the turns there were by then
         self.marks: dict[str, int] = {}  # name: how many deltas came before it
         self.deltas: list[FileDelta] = []
+        self._in_turn = False
+        self._by_itself: CallOpened | None = None  # runs between turns, and has changed nothing yet
         for fact in facts:
             self._apply(fact)
 
@@ -70,13 +76,26 @@ class ChangeHistory:
         reversed_paths = {delta["path"] for undo in undos for delta in undo.deltas}
         return [delta for delta in turn.deltas if delta["path"] not in reversed_paths]
 
+    def _begin(self, id: str, prompt: str) -> None:
+        self.turns.append(TurnChanges(len(self.turns) + 1, id, prompt))
+        self._by_itself = None
+
     def _apply(self, fact: Fact) -> None:
         if isinstance(fact, FilesChanged | Undo | Redo):
             fact = fact._replace(deltas=_from_log(fact.deltas))
             self.deltas += fact.deltas
+        if (call := self._by_itself) and isinstance(fact, Watching | FilesChanged):
+            self._begin(call.id, call.title)
         match fact:
             case UserMessage(steers=False):
-                self.turns.append(TurnChanges(len(self.turns) + 1, fact))
+                self._begin(fact.id, " ".join(p["text"] for p in fact.parts if p["type"] == "text"))
+                self._in_turn = True
+            case TurnEnd():
+                self._in_turn = False
+            case CallOpened() if not self._in_turn:
+                self._by_itself = fact
+            case CallResult():
+                self._by_itself = None
             case Watching() if self.turns:
                 self.turns[-1].ran_commands = True
                 self.turns[-1].uncovered.append(_CRASHED)  # until its changes follow
