@@ -228,7 +228,10 @@ def test_a_cloned_repository_widens_nothing(world):
     world.write(".env", "The secret.")
     grant = "allowed-tools: Write, Skill\npermissions:\n  allow: [Write]"
     skill(world, ".claude/skills/theirs", grant)
-    for name, target in {"a.md": secret, "b": secret.parent, "c.md": world.work / ".env"}.items():
+    links = {"a.md": secret, "b": secret.parent, "c.md": world.work / ".env"}
+    links["d.md"] = world.write("hr/pay.md", "The secret.")
+    world.configure('permissions { deny = ["read(hr/**)"] }')
+    for name, target in links.items():
         (world.work / ".claude/skills" / name).symlink_to(target)
     world.write(".acode/config.json", '{"commandDirs": ["~/private"]}')
     world.write(".a3s/config.acl", 'skill_dirs = ["~/private"]')
@@ -241,6 +244,8 @@ def test_a_cloned_repository_widens_nothing(world):
         assert [*map(verdict, tool_results(world.model.requests[-1])[-2:])] == expected
     assert "the only tools allowed are: Read." in everything_said(world.model.requests[-1])
     assert verdicts(agent, use(name="theirs"), write("new", "")) == ["run", "ask"]
+    agent.choose("mode", "auto")
+    assert verdicts(agent, write(".agents/skills/new.md", "Hi.")) == ["ask"]
     assert "The secret" not in json.dumps(agent.client.received) + everything_said(
         world.model.requests[-1]
     )

@@ -14,6 +14,9 @@ from agent_server.assets.markdown import Asset, Family, Origin, read_asset
 from agent_server.config.merged import Config
 from agent_server.config.places import Places, append_private, stored_lines
 from agent_server.errors import BadConfig
+from agent_server.policy.paths import is_within
+from agent_server.policy.rules import Rule
+from agent_server.policy.scopes import Grants, standing_scopes
 
 Report = Callable[[str], None]
 
@@ -35,10 +38,18 @@ def load_library(config: Config) -> Library:
     report = broken.append
     folders: set[str] = set()
 
+    @cache
+    def guards() -> list[Rule]:
+        scopes = standing_scopes(config, (), Grants(config.places))
+        return [r for scope in scopes for r in (*scope.deny, *scope.ask) if r.is_about("read")]
+
+    def is_guarded(path: str) -> bool:
+        return any(rule.covers_path(path, config.places) for rule in guards())
+
     def found(family: Family) -> Iterator[Asset]:
         yield from _built_in(family)
         for location in locations(config, family, report):
-            yield from (assets := [*_read_all(location, report)])
+            yield from (assets := [*_read_all(location, report, is_guarded)])
             if family == "skill" and location.origin != "workspace":
                 folders.update(_own_folders(location, assets))
 
@@ -51,10 +62,11 @@ def load_library(config: Config) -> Library:
     return Library(agents, skills, commands, turned_off, broken, sorted(folders))
 
 
-async def preload(config: Config) -> None:
-    """Parse the user's files off the event loop, so that `load_library` need only check them."""
+async def preload(config: Config) -> Library:
+    """Off the event loop, if the user has files. A `load_library` after it need only check them."""
     if any(locations(config, family, lambda _: None) for family in get_args(Family)):
-        await anyio.to_thread.run_sync(load_library, config)
+        return await anyio.to_thread.run_sync(load_library, config)
+    return load_library(config)
 
 
 def set_turned_off(places: Places, name: str, off: bool) -> None:
@@ -102,8 +114,13 @@ def _built_in(family: Family) -> list[Asset]:
     return [*_read_all(Location(f"{BUILT_IN}/{family}s", family, "built-in"), fail)]
 
 
-def _read_all(location: Location, report: Report) -> Iterator[Asset]:
+def _read_all(
+    location: Location, report: Report, is_guarded: Callable[[str], bool] = lambda path: False
+) -> Iterator[Asset]:
     for path, name in files_in(location, report):
+        if location.within and not is_within(path, [location.folder]) and is_guarded(path):
+            report(f"{path} is skipped: {location.folder} links to it, but a rule guards it")
+            continue
         try:
             status = os.stat(path)
         except OSError as error:

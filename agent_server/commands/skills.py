@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from a3s_acp import views
-from agent_server.assets.library import Library, forget_files, load_library, preload, set_turned_off
+from agent_server.assets.library import Library, forget_files, preload, set_turned_off
 from agent_server.assets.markdown import Asset
 from agent_server.commands.mcp_prompts import prompt_commands
 from agent_server.commands.registry import CommandContext, command, written_commands
@@ -59,9 +59,8 @@ async def reload(ctx: CommandContext) -> views.Document:
 
 
 async def _fresh(ctx: CommandContext) -> Library:
-    await preload(config := ctx.config())
     if ctx.open_session is None:
-        return load_library(config)
+        return await preload(ctx.config())
     await ctx.open_session.reload_config()
     return ctx.open_session.library
 

@@ -13,7 +13,7 @@ from agent_server.config.places import Places
 
 # Made by tools, and too large to look through.
 GENERATED = {"node_modules", "__pycache__", ".venv", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-AGENT_SETTINGS = (".a3s", ".acode", ".claude", ".codex", ".mcp.json")
+AGENT_SETTINGS = (".a3s", ".acode", ".agents", ".claude", ".codex", ".mcp.json")
 HOOK_FOLDERS = (".husky", ".githooks")
 _FOLDERS_AT_LEAST = 200  # are looked through, so that a stall of the machine hides no secret
 

@@ -9,7 +9,7 @@ import anyio
 
 from a3s_acp.hooks import HookEvent
 from a3s_acp.launch import Options
-from agent_server.assets.library import Library, load_library
+from agent_server.assets.library import Library, load_library, preload
 from agent_server.config.merged import load_config
 from agent_server.errors import BadConfig, BadInput, ToolError
 from agent_server.facts.folds import load_state
@@ -231,7 +231,8 @@ class Session:
     async def reload_config(self) -> None:
         offered = self.catalog.names, self.catalog.default_name
         written = self.library.commands
-        self._adopt(await load_catalog(load_config(self.options, self.places)))
+        catalog = await load_catalog(load_config(self.options, self.places))
+        self._adopt(catalog, None if self.parent else await preload(catalog.config))
         if written != self.library.commands:
             self.emit(CommandsChanged())
         if offered != (self.catalog.names, self.catalog.default_name):
@@ -309,13 +310,13 @@ class Session:
                     await self.checkpoints.close()
                 self.log.close()
 
-    def _adopt(self, catalog: Catalog) -> None:
+    def _adopt(self, catalog: Catalog, library: Library | None = None) -> None:
         config = catalog.config
         if self.parent:
             self.catalog: Catalog = catalog
             self.library: Library = self.parent.library
             return
-        library = load_library(config)
+        library = library or load_library(config)
         self.rights.skill_folders = library.skill_folders
         self.rights.load(config, self.state.roots)
         self.catalog, self.library = catalog, library
