@@ -1,5 +1,6 @@
 """The browser, in real Chromium, on pages of the test's own."""
 
+import http.client
 import re
 import socket
 
@@ -29,6 +30,10 @@ SHOP = """<title>Shop</title><h1>Shop</h1><p hidden>Unseen</p>
 
 def browse(action, **arguments):
     return call("browser", action=action, timeout=60, **arguments)
+
+
+def listening_ports(pid):
+    return [c.laddr.port for c in psutil.Process(pid).net_connections() if c.status == "LISTEN"]
 
 
 @needs("chromium")
@@ -64,6 +69,12 @@ def test_a_page_is_used_under_the_rules_for_hosts_and_all_ends_with_the_session(
         assert thanks.startswith("http://pay.test/order\nTitle: Thanks") and len(thanks) < 7000
         assert [v.body[:8] for v in web.visits if v.method == "POST"] == [b"item=tea"]
 
+        (port,) = listening_ports(agent.client.process.pid)
+        stranger = http.client.HTTPConnection("127.0.0.1", port)
+        stranger.request("GET", "http://shop.test/stranger")
+        assert stranger.getresponse().status == 407 and "shop.test/stranger" not in web.seen()
+        assert not any("proxy-authorization" in visit.headers for visit in web.visits)
+
         agent.client.permission = "reject"
         assert "Did not connect" in agent.result(browse("open", url="http://shop.test/inside"))
         assert asked(agent) == [
@@ -97,6 +108,9 @@ def test_what_is_missing_is_named(world):
     agent = world.agent()
     for step, expected in [
         (browse("click"), "click needs target."),
+        (browse("press", text="ControlOrMeta+KeyV"), "the user's clipboard"),
+        (browse("press", text="Shift+Insert"), "the user's clipboard"),
+        (browse("press", text="v"), "No page is open."),
         (browse("content"), "No page is open."),
         (browse("open", url="file:///notes.txt"), "Only http and https"),
         (browse("open", url="a.test", profile="../x"), "A profile's name is"),

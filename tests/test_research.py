@@ -8,9 +8,10 @@ from markdown_it import MarkdownIt
 
 from support.sandboxed import asked, tool
 from support.scripted_model import Turn, call, calls, say
-from support.turns import NEVER, PRICES, messages, text_of
+from support.turns import NEVER, PRICES, error_of, messages, text_of
 from support.web import Page, fetch, moved, public_web, results_page, search
 
+CONSENT = "Research: search the web, and read the public pages that are found"
 TRAP = '<script>alert(1)</script> ![x](http://evil.test/x) <img src=x onerror="a()"> **bold** `x`'
 PAGES = {
     "/html/": results_page(("http://a.test/old", "Tea", "Only a snippet says that tea is blue.")),
@@ -75,7 +76,7 @@ def test_only_what_was_really_read_is_cited_and_all_of_it_stays_text(world):
         )
 
     assert turn.stop == "end_turn"
-    assert asked(agent) == ["[research 1] Search the web for tea", f"[research 1] Fetch {tea}"]
+    assert asked(agent) == [CONSENT, "[research 1] Fetch http://a.test/down"]
     shown = MarkdownIt().render(turn.text)
     for expected in [
         "Ours runs hot. [1][2]",
@@ -104,6 +105,29 @@ def test_only_what_was_really_read_is_cited_and_all_of_it_stays_text(world):
     remembered = next(m for m in messages(model.requests[-1]) if m["role"] == "assistant")
     assert text_of(remembered).startswith("# How hot should tea be?")
     assert turn.text.endswith(text_of(remembered))
+
+
+def test_the_one_approval_covers_only_plain_reads_of_public_results(world):
+    engine = 'search { engine { ddg { url = "http://s.test/html/" } } }'
+    world.configure(engine + 'permissions { deny = ["host(bad.test)"] }')
+    page, others = "http://a.test/p", ["http://bad.test/", f"http://127.0.0.1:{world.dead_port}/"]
+    hits = results_page(*((url, "Tea", "") for url in (page, *others)))
+    refused = [
+        *map(fetch, (*others, f"{page}?q=secret", "http://secret@a.test/p")),
+        fetch(page, body="secret"),
+        fetch(page, headers={"X-A": "secret"}),
+    ]
+    findings = found(("So.", page, "Tea is a drink"))
+    with public_web(world, {"/html/": hits, "/p": Page("Tea is a drink.", "text/plain")}) as web:
+        steps = [search(), calls(fetch(page), *refused), findings, written(("So.", [1]))]
+        world.model.play([plan(Tea="web"), *steps])
+        done = world.run("exec", "--allow", "research", "? Tea")
+        assert "So. [1]" in done.stdout and web.seen() == ["s.test/html/", "a.test/p"]
+
+        agent = world.agent(permission="reject")
+        error_of(agent.prompt, "? Tea", plan(Tea="web"), search(), found())
+        assert asked(agent) == [CONSENT, "[research 1] Search the web for cats"]
+        assert len(web.seen()) == 2
 
 
 def test_cancelling_stops_all_and_a_failure_is_never_an_answer(world):

@@ -139,6 +139,22 @@ def test_every_host_and_private_address_is_judged_also_after_a_redirect(world):
     assert "a.test/admin" not in web.seen()
 
 
+def test_a_rule_about_urls_holds_however_they_are_spelled_and_opens_no_host(world):
+    world.configure("""permissions {
+        allow = ["web_fetch(http://a.test/docs/*)", "web_fetch(http://b.test)"]
+        deny  = ["web_fetch(http://a.test/docs/admin*)"]
+    }""")
+    allowed = ["http://a.test/docs/1", "http://a.test/docs/2", "http://b.test"]
+    asking = ["http://a.test/other", "http://a.test/docs/%2e%2e/other", "http://b.test/x"]
+    denied = [" HTTP://me@A.test.:80/docs/admin", "http://a.test/docs/x/../%61dmin"]
+    with public_web(world) as web:
+        agent = world.agent(permission="reject")
+        told = results(agent, *(fetch(url, format="html") for url in allowed + asking + denied))
+    assert web.seen() == ["a.test/docs/1", "a.test/docs/2", "b.test/"]
+    assert asked(agent) == [f"Fetch {url}" for url in asking]
+    assert all("docs/admin*) (config.acl) denies" in each for each in told[-2:])
+
+
 def test_certificates_are_checked_by_name_with_the_users_authorities(world):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("a.test", "localhost").configure_cert(tls)

@@ -14,3 +14,4 @@ class Effects(NamedTuple):
     hosts: Sequence[str] = ()
     unconfined: bool = False  # its commands are to run outside the sandbox
     alone: bool = False  # never alongside other calls, though it needs no permission
+    url: str | None = None  # what it opens, in the one spelling that rules are held against

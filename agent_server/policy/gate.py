@@ -108,8 +108,13 @@ class Gate(NamedTuple):
         rules = (rule for scope in self.scopes for rule in (*scope.deny, *scope.ask))
         return (r for r in rules if r.is_about(*tools) and r.covers_path(path, self.places))
 
-    def judge_host(self, host: str, blanket: Verdict | None = None) -> Verdict:
-        """`blanket` allows the tool as a whole, which counts for as much as a wildcard."""
+    def judge_host(
+        self, host: str, blanket: Verdict | None = None, page: Verdict | None = None
+    ) -> Verdict:
+        """`blanket` allows the tool as a whole, which counts for as much as a wildcard.
+
+        `page` allows this call's URL, which counts for as much as the host's name.
+        """
         from agent_server.policy.hosts import names_private
 
         private = names_private(host)
@@ -123,7 +128,7 @@ class Gate(NamedTuple):
 
         if verdict := self.guard(catches, reads_only=False):
             return verdict
-        if named := self.allowed(lambda rule: covers(rule) and rule.exact):
+        if named := self.allowed(lambda rule: covers(rule) and rule.exact) or page:
             return named
         if self.mode == "yolo":
             return Verdict("allow", "yolo mode")
@@ -159,7 +164,7 @@ class Gate(NamedTuple):
 
     def _parts(self, tool: str, effects: Effects | None, arguments: Json) -> Iterator[Verdict]:
         def names(rule: Rule) -> bool:
-            return rule.covers_call(tool, arguments)
+            return rule.covers_call(tool, arguments) or _covers_url(rule, tool, effects)
 
         for scope in self.scopes:
             if scope.only is not None and not self._lists(scope.only, tool, effects, arguments):
@@ -177,14 +182,24 @@ class Gate(NamedTuple):
             yield leaving._replace(leaves_sandbox=True)
         yield from (self.judge_path(tool, "read", str(path)) for path in effects.reads)
         yield from (self.judge_path(tool, "write", str(path)) for path in effects.writes)
-        by_url = self.allowed(lambda rule: rule.covers_call(tool, {"url": arguments.get("url")}))
-        yield from (self.judge_host(host, by_url) for host in effects.hosts)
+        if effects.hosts:
+            by_url = self.allowed(lambda rule: _covers_url(rule, tool, effects))
+            page = self._judge_page(tool, effects, arguments)
+            yield from (self.judge_host(host, by_url, page) for host in effects.hosts)
         if effects.commands:
             from agent_server.policy.commands import ScriptJudge
 
             gate = self._replace(sandboxed=False) if effects.unconfined else self
             for command in effects.commands:
                 yield from ScriptJudge(gate, command, blanket).verdicts()
+
+    def _judge_page(self, tool: str, effects: Effects, arguments: Json) -> Verdict | None:
+        """A plain GET of a search result, letter for letter, can carry nothing away."""
+        sends = any(map(arguments.get, ("body", "headers"))) or arguments.get("method") == "POST"
+        found = any(arguments.get("url") in (scope.pages or ()) for scope in self.scopes)
+        if tool == "web_fetch" and found and not sends:
+            return Verdict("allow", "the research may read what its searches find")
+        return self.allowed(lambda rule: rule.names_origin and _covers_url(rule, tool, effects))
 
     def _lists(
         self, only: Sequence[Rule], tool: str, effects: Effects | None, arguments: Json
@@ -208,10 +223,17 @@ class Gate(NamedTuple):
         )
 
 
+def _covers_url(rule: Rule, tool: str, effects: Effects | None) -> bool:
+    url = (effects and effects.url) or None
+    return any(rule.covers_call(tool, {"url": u}) for u in {url, url and url.removesuffix("/")})
+
+
 def _admits(rule: Rule, tool: str, effects: Effects | None, arguments: Json) -> bool:
     """The strict reading of a rule about a tool: commands count as parsed, never as text."""
     if rule.pattern and rule.tool == "bash_outside" == tool and effects:
         from agent_server.policy.commands import is_covered
 
         return all(is_covered(line, [rule._replace(tool="bash")]) for line in effects.commands)
+    if effects and effects.url:
+        return _covers_url(rule, tool, effects)
     return rule.covers_call(tool, arguments) and not (rule.pattern and effects and effects.commands)

@@ -15,6 +15,7 @@ from agent_server.errors import BadConfig
 
 _RULE = re.compile(r"\s*([\w*.-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _WILDCARD = re.compile(r"(?<!\\)[*?]")
+_ORIGIN = re.compile(r"https?://[^*?/]+(/|$)")
 _SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
 _ABOUT_EFFECTS = ("read", "edit", "write", "patch", "bash", "host")
 # Other agents' names for our tools.
@@ -43,6 +44,11 @@ class Rule(NamedTuple):
     @property
     def exact(self) -> bool:
         return self.pattern is not None and not _WILDCARD.search(self.pattern)
+
+    @property
+    def names_origin(self) -> bool:
+        """Whether its pattern is a URL with no wildcard before the path."""
+        return _ORIGIN.match(self.pattern or "") is not None
 
     def is_about(self, *tools: str) -> bool:
         """By name, by a wildcard for any of the tool's names, or as its MCP server."""

@@ -19,6 +19,7 @@ class Scope(NamedTuple):
     deny: Sequence[Rule] = ()
     only: Sequence[Rule] | None = None  # if given, whatever it does not cover is denied
     read_only: bool = False  # for a turn: it has the rights of plan mode, whatever the mode
+    pages: set[str] | None = None  # if given, searches add their results, which may then be read
 
 
 class Grants:

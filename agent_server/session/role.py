@@ -13,7 +13,7 @@ class Role(NamedTuple):
     brief: str
     read_only: bool
     withheld_tools: Sequence[str]
-    scopes: Sequence[Scope] = ()  # they only take rights away
+    scopes: Sequence[Scope] = ()  # they grant only what the user has agreed to for this child
     model: str | None = None  # None is the parent's
     max_steps: int | None = None
     may_ask: bool = True  # if not, what needs approval is denied

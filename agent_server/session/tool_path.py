@@ -200,8 +200,8 @@ class Invocation:
         session.record(CallAllowed(self.call.id, mask(verdict.reason)))
         self.allowed, context.confined = True, verdict.confined
         context.hosts = self._effects.hosts if self._effects else ()
-        if self._tool.kind == "fetch" and session.mode != "yolo":
-            session.rights.reach(context.hosts)
+        if self._tool.kind == "fetch":
+            self._remember_hosts()
         if not verdict.reads_only:
             session.root.turn.blocked = False
         async with self._undoable(verdict, proposal):
@@ -214,6 +214,13 @@ class Invocation:
             result = await self._review(result, context.sources)
         session.note_paths(map(Path, self.call.paths))
         return result
+
+    def _remember_hosts(self) -> None:
+        """Only if the same call would ask next time. Or a rule for one page would open its host."""
+        gate = self._session.gate._replace(untrusted="the web")
+        again = gate.judge(self.call.name, self._effects, self._given)
+        if self._effects and again.action != "allow" and gate.mode != "yolo":
+            self._session.rights.reach(self._effects.hosts)
 
     @contextlib.asynccontextmanager
     async def _undoable(self, verdict: Verdict, proposal: Proposal | None) -> AsyncIterator[None]:

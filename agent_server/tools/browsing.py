@@ -1,13 +1,15 @@
 """Drive a real browser."""
 
+import re
 from typing import Annotated, Literal
 
 from a3s_acp.codec import Json
 from a3s_acp.shapes import AtLeast
 from agent_server.errors import ToolError
+from agent_server.policy.effects import Effects
 from agent_server.session.session import Session
-from agent_server.session.tool import Result, ToolContext, in_order, tool
-from agent_server.web.addresses import host_at, host_of, parse_url
+from agent_server.session.tool import Result, ToolContext, tool
+from agent_server.web.addresses import host_at, host_of, parse_url, spelled_for_rules
 from agent_server.web.browser import browser_of
 from agent_server.web.chromium import lacking
 
@@ -25,6 +27,7 @@ _NEEDS = {
     "press": ["text"],
 }
 _MAX_SECONDS = 120
+_PASTE = re.compile(r"(?=.*(control|meta)).*\b(key)?v\b|shift.*(insert|numpad0)|paste", re.I)
 
 
 def _title(given: Json) -> str:
@@ -37,13 +40,20 @@ def _hosts(session: Session, given: Json) -> list[str]:
     needs = _NEEDS.get(given["action"], [])
     if missing := [name for name in needs if given[name] is None]:
         raise ToolError(f"{given['action']} needs {' and '.join(missing)}.")
+    if given["action"] == "press" and _PASTE.search(given["text"]):
+        raise ToolError("That key would paste the user's clipboard. Use type.")
     if "url" in needs:
         return [host_of(parse_url(given["url"]))]
     host = host_at(browser_of(session).url(given["profile"])) if needs else None
     return [host] if host else []
 
 
-@tool("fetch", _title, in_order, hosts=_hosts, lacks=lacking)
+def _effects(given: Json) -> Effects:
+    url = given["action"] in ("open", "navigate") and given["url"]
+    return Effects(alone=True, url=spelled_for_rules(parse_url(url)) if url else None)
+
+
+@tool("fetch", _title, _effects, hosts=_hosts, lacks=lacking)
 async def browser(
     ctx: ToolContext,
     action: Annotated[Action, "content is the visible text; outline has the elements' refs"],

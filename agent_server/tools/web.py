@@ -8,10 +8,11 @@ from a3s_acp.codec import Json, dumps, loads
 from a3s_acp.shapes import AtLeast
 from agent_server.errors import ToolError
 from agent_server.policy.effects import Effects
+from agent_server.policy.hosts import names_private
 from agent_server.session.session import Session
 from agent_server.session.tool import Result, ToolContext, harmless, tool
 from agent_server.web import documents
-from agent_server.web.addresses import host_of, parse_url
+from agent_server.web.addresses import host_at, host_of, parse_url, spelled_for_rules
 from agent_server.web.client import Client, Request, Response
 from agent_server.web.search import Hit, search, services
 from agent_server.workspace import images
@@ -28,10 +29,15 @@ _OWN_HEADERS = re.compile(r"host|connection|upgrade|content-length|.*-encoding|p
 _kept: WeakKeyDictionary[Session, dict[str, tuple[str, str, list[str]]]] = WeakKeyDictionary()
 
 
+def _opens(given: Json) -> Effects:
+    url = parse_url(given["url"])
+    return Effects(hosts=[host_of(url)], url=spelled_for_rules(url))
+
+
 @tool(
     "fetch",
     lambda given: f"{'POST to' if _posts(given) else 'Fetch'} {parse_url(given['url'])}",
-    lambda given: Effects(hosts=[host_of(parse_url(given["url"]))]),
+    _opens,
 )
 async def web_fetch(
     ctx: ToolContext,
@@ -133,8 +139,16 @@ async def web_search(
         except ToolError as error:
             failures.append(f"{service.name} failed: {error}")
         else:
+            _offer_for_reading(ctx.session, hits)
             return Result(_listing(service.name, hits, failures, format))
     return Result("\n".join(["The search failed, so nothing is known.", *failures]), ok=False)
+
+
+def _offer_for_reading(session: Session, hits: list[Hit]) -> None:
+    public = [hit.url for hit in hits if (host := host_at(hit.url)) and not names_private(host)]
+    for scope in session.gate.scopes:
+        if scope.pages is not None:
+            scope.pages.update(public)
 
 
 def _listing(engine: str, hits: list[Hit], failures: list[str], format: str) -> str:

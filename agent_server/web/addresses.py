@@ -4,6 +4,7 @@ import re
 import socket
 from contextlib import suppress
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import anyio
 
@@ -12,6 +13,7 @@ from agent_server.models.http import httpx
 from agent_server.policy.hosts import host_name, is_local, is_private
 
 _MAX_URL = 16_000
+_NEEDLESS_ESCAPE = re.compile(r"%(2[de]|3\d|[46][1-9a-f]|[57][\da]|5f|7e)", re.IGNORECASE)
 _LOOKUP_SECONDS = 3  # behind a proxy, where names often cannot be looked up at all
 
 
@@ -39,6 +41,13 @@ def parse_url(text: str) -> httpx.URL:
     if not named or not 0 < (80 if url.port is None else url.port) < 1 << 16:
         raise ToolError("The URL needs a valid host and port, as in https://example.com/page.")
     return url
+
+
+def spelled_for_rules(url: httpx.URL) -> str:
+    """As a server reads it: `a.test/x/%2e%2e/%61` is `https://a.test/a`."""
+    path = _NEEDLESS_ESCAPE.sub(lambda found: unquote(found[0]), url.raw_path.decode())
+    origin = url.copy_with(host=endpoint(url)[0].rstrip(".")).netloc.decode()
+    return str(httpx.URL(f"{url.scheme}://{origin}{path}"))
 
 
 def endpoint(url: httpx.URL) -> tuple[str, int]:

@@ -199,10 +199,11 @@ async def _open_profile(session: Session, running: Running, name: str) -> Profil
 
     if len(running.profiles) >= _MAX_PROFILES:
         raise ToolError(f"{_MAX_PROFILES} profiles are open. Close the browser first.")
-    saved = _file_of(session, name)
+    saved, proxy = _file_of(session, name), through(running.listener)
+    proxy["username"], proxy["password"] = running.proxy.name, running.proxy.password
     try:
         context = await running.process.new_context(
-            proxy=through(running.listener),
+            proxy=proxy,
             storage_state=saved if saved.exists() else None,
             accept_downloads=False,
         )

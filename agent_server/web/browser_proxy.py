@@ -1,5 +1,7 @@
 """The browser's only way out. It passes what the gate allows, and notes what it does not."""
 
+import secrets
+from base64 import b64encode
 from collections.abc import Sequence
 from urllib.parse import SplitResult, urlsplit
 
@@ -11,6 +13,7 @@ from agent_server.web.addresses import locate, private_behind_proxy
 from agent_server.workspace.sandbox.proxy import Proxy, Refusal, Route, upstream_for
 
 _MAX_NOTED, _MAX_FAILURES = 100, 5
+_CHALLENGE = '407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="a3s"'
 # Chromium itself tells these about the forms and pages that it sees.
 _ITS_MAKERS = (
     "connectivitycheck.gstatic.com",
@@ -43,6 +46,14 @@ class BrowserProxy(Proxy):
         self.upstream: SplitResult | None = None  # in place of the environment's
         self.blocked: dict[str, str] = {}  # a host, and what to grant: it, or its private address
         self.failures: list[str] = []
+        self.password = secrets.token_urlsafe(24)  # any local user can connect to its port
+
+    def check_client(self, headers: list[str]) -> None:
+        login = b"Basic " + b64encode(f"{self.name}:{self.password}".encode())
+        fields = (line.partition(":") for line in headers)
+        given = (value for name, _, value in fields if name.lower() == "proxy-authorization")
+        if not secrets.compare_digest(next(given, "").strip().encode(), login):
+            raise Refusal(_CHALLENGE, "this proxy is for its own browser alone.")
 
     def admits(self, host: str) -> bool:
         for_this_call = self.call.hosts if self.call else ()

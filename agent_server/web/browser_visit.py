@@ -23,6 +23,10 @@ _MAX_QUESTIONS = 10
 _AFTER_ACTION, _PART = 6000, 20_000  # characters
 _QUIET_SECONDS, _LOAD_SECONDS = 0.1, 5
 _GRACE_SECONDS = 2  # so that Playwright's own time-out, which says more, comes first
+_OWN_STORE = (
+    "\nChromium trusts only the authorities in its own store, not web.ca_file or SSL_CERT_FILE. "
+    "The user can add theirs in Chromium's settings. web_fetch does use those two."
+)
 
 
 class Step(NamedTuple):
@@ -53,7 +57,8 @@ class Visit:
                 raise failure
             result = await self._bounded(lambda page: self._describe(page, step))
         except Error as error:
-            result = Result(re.sub(r"\x1b\[\d+m", "", error.message)[:1000].strip(), ok=False)
+            said = re.sub(r"\x1b\[\d+m", "", error.message)[:1000].strip()
+            result = Result(said + _OWN_STORE * ("ERR_CERT_AUTHORITY_INVALID" in said), ok=False)
         except ToolError as error:
             result = Result(str(error), ok=False)
         finally:

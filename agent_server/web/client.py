@@ -16,7 +16,14 @@ from a3s_acp import __version__
 from agent_server.errors import ToolError
 from agent_server.models.http import httpx, proxy_for, tls_context
 from agent_server.session.tool import ToolContext
-from agent_server.web.addresses import endpoint, host_of, locate, parse_url, private_behind_proxy
+from agent_server.web.addresses import (
+    endpoint,
+    host_of,
+    locate,
+    parse_url,
+    private_behind_proxy,
+    spelled_for_rules,
+)
 from agent_server.web.permission import admit
 
 MAX_BYTES = 5 << 20
@@ -73,8 +80,9 @@ class Client:
     def _check_rules_for(self, url: httpx.URL) -> None:
         """A redirect must not lead round a rule about URLs."""
         gate, tool = self._ctx.session.gate, self._ctx.call.name
-        rule = gate.find("deny", lambda r: r.covers_call(tool, {"url": str(url)})) or gate.find(
-            "ask", lambda r: bool(r.pattern) and r.covers_call(tool, {"url": str(url)})
+        given = {"url": spelled_for_rules(url)}
+        rule = gate.find("deny", lambda r: r.covers_call(tool, given)) or gate.find(
+            "ask", lambda r: bool(r.pattern) and r.covers_call(tool, given)
         )
         if rule:
             raise ToolError(f"The redirect to {url} was not followed, because of {rule}.")

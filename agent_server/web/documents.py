@@ -85,4 +85,7 @@ async def _convert(page: str, url: str, format: Format) -> str:
         done = await anyio.run_process(command, input=given, check=False)
         if done.returncode == 0:
             return done.stdout.decode()
+        if done.returncode == 1 and b"MemoryError" not in done.stderr:
+            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
+            raise ToolError(f'The page cannot be converted ({said}). Try format "html".')
     raise ToolError('The page takes too much time or memory to convert. Try format "html".')

@@ -8,8 +8,8 @@ import socket
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from urllib.parse import SplitResult, unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
+from agent_server.models.http import proxy_for
 from agent_server.policy.hosts import host_name, is_local
 
 _MAX_CONNECTIONS = 512
@@ -25,7 +25,7 @@ Admit = Callable[[str], Awaitable[str | None]]  # a host's name, to the reason f
 
 
 class Refusal(Exception):
-    """An HTTP status, and the reason."""
+    """An HTTP status, with any header lines, and the reason."""
 
 
 class Proxy:
@@ -64,6 +64,9 @@ class Proxy:
     async def route(self, scheme: str, host: str, port: int) -> Route:
         return upstream_for(scheme, host, port), []
 
+    def check_client(self, headers: list[str]) -> None:
+        """Raises Refusal. In the sandbox's own network there are no strangers."""
+
     def on_refusal(self, status: str, reason: str) -> None:
         """For clients that do not show the answer to a CONNECT."""
 
@@ -90,6 +93,7 @@ class Proxy:
         host, port = (url.hostname or "").rstrip("."), url.port or (443 if tunnel else 80)
         if not request or not re.fullmatch(r"[a-z0-9_.:-]{1,253}", host) or "" in headers:
             raise Refusal("400 Bad Request", "this is not a request for a proxy")
+        self.check_client(headers)
         if reason := await self._admit(host_name(host, port)):
             raise Refusal("403 Forbidden", reason)
         upstream, addresses = await self.route("https" if tunnel else "http", host, port)
@@ -131,9 +135,8 @@ def _forwarded_head(
 
 def upstream_for(scheme: str, host: str, port: int) -> SplitResult | None:
     """The user's own proxy, if this host is reached through one."""
-    proxies = {} if is_local(host) or proxy_bypass(f"{host}:{port}") else getproxies()
-    address = proxies.get(scheme) or proxies.get("all")
-    return urlsplit(address if "://" in address else f"http://{address}") if address else None
+    address = None if is_local(host) else proxy_for(scheme, host, port)
+    return urlsplit(address) if address else None
 
 
 async def _connect(
