@@ -93,7 +93,8 @@ def test_a_file_that_is_no_effect_log_is_refused_and_leaves_nothing(world):
     commands = Commands(world)
     for content, complaint in [
         ("", "holds no message"),
-        ("# Notes", "Line 1 is not an entry"),
+        ("# Notes", "Line 1 is not an entry of an effect log: its JSON breaks at column 1."),
+        (LINES[0].replace('"text"', '"words"'), "it has no 'text'."),
         ("\n".join([LINES[0], "[]", LINES[1]]), "Line 2 is not an entry"),
         (b"\x89PNG\0\xff", "Line 1 is not an entry"),
     ]:

@@ -60,6 +60,14 @@ def write_session(data: bytes, opening: list[Fact], target: Path) -> None:
         raise
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"its JSON breaks at column {error.colno}"
+    if isinstance(error, KeyError):
+        return f"it has no {error!s:.100}"
+    return f"{error!s:.200}" if isinstance(error, ValueError) else "a value has the wrong type"
+
+
 class _Translation:
     def __init__(self) -> None:
         self._open: dict[str, tuple[str, str]] = {}  # their call id: ours, and its likely end
@@ -77,9 +85,8 @@ class _Translation:
                     yield from self._of(entry["type"], entry["payload"])
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 if number < len(lines) or not self._said:  # a crash may have torn the last
-                    raise BadInput(
-                        f"Line {number} is not an entry of an effect log: {error!r:.200}."
-                    ) from None
+                    problem = f"Line {number} is not an entry of an effect log: {_cause(error)}."
+                    raise BadInput(problem) from None
         if not self._said:
             raise BadInput("The effect log holds no message.")
         yield from self._close_calls()
