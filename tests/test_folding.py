@@ -158,10 +158,11 @@ def test_the_task_in_hand_and_the_last_word_on_a_matter_outlast_a_fold(world):
     assert re.search("with spaces.*with tabs.*Port the lexer.*Call it zebra.*Go on", last(world))
 
 
-def test_a_fold_names_skills_and_attachments_and_an_image_can_be_reopened(world):
+def test_a_hooks_note_and_the_names_of_skills_stay_and_an_image_can_be_reopened(world):
     for name in ("tidy", "ship"):
         world.write(f".a3s/skills/{name}.md", f"---\ndescription: To {name}\n---\nSteps to {name}.")
-    agent = small_agent(world, 8192)
+    hook = json.dumps("""echo '{"message": "The ticket is OPS-7."}'""")
+    agent = small_agent(world, 8192, extra=f'hooks "SessionStart" {{ command = {hook} }}')
     agent.prompt("/ship", call("skill", name="tidy"), say("Done."))
     image = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgpwaXhlbHM="}
     link = {"type": "resource_link", "name": "a.css", "uri": world.write("a.css", "").as_uri()}
@@ -169,6 +170,7 @@ def test_a_fold_names_skills_and_attachments_and_an_image_can_be_reopened(world)
     agent.request("session/prompt", prompt=[{"type": "text", "text": "Match it:"}, image, link])
     assert len(folds(world, agent)) > 1 and image["data"] not in last(world)
     assert "follow them: ship, tidy." in last(world) and "Steps to tidy" not in last(world)
+    assert all(request.body.count(b"OPS-7") == 1 for request in turns(world))
     opening = text_of(messages(turns(world)[-1])[1])
     ref = re.search(r'ref="(\w+)">\nMatch it:\s+\[image]\s+@\S+/a.css', opening)[1]
     agent.do(call("history", ref=ref))

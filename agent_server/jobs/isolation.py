@@ -71,6 +71,7 @@ async def work_in(worktree: Worktree, child: Session, task: Task) -> Report:
     _move(child, worktree)
     try:
         child.record(Reminder(_ABOUT))
+        child.lasting.append(_ABOUT)
         prompt = respelt(task.prompt, original, worktree.path)
         report = await work(child, task._replace(prompt=prompt))
     finally:

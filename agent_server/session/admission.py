@@ -54,6 +54,7 @@ async def start_session(session: Session) -> None:
         raise Failure(f"A hook refused to start the session: {ruling.denial}")
     for note in ruling.notes:
         session.record(Reminder(note))
+    session.lasting += ruling.notes
     session.toolbox.configure(session)
 
 

@@ -104,6 +104,7 @@ class Session:
             self.confinement, self.checkpoints = Confinement(self, temporary), Checkpoints(self)
             self.files = Files(self.checkpoints.take_replaced)
             self.hooks = Hooks(lambda text: self.emit(Notice("warning", text)))
+        self.lasting: list[str] = []  # notes that the model is told again after a fold
         self.asked: set[str] = set()  # questions that are put only once
         self.background, self.recall = Background(self.shell.numbers), Recall(self)
         self.after_turn: AfterTurn | None = None

@@ -38,6 +38,7 @@ Reason = Literal["growth", "overflow", "asked"]
 
 # Shares of the room that the fixed prompt leaves.
 _NEW_RESULTS, _MOST_KEPT, _DIGESTS, _QUOTES, _WORTH_FOLDING = 0.4, 0.5, 0.2, 0.15, 0.1
+_LASTING = 0.1
 _RECENT, _RECENT_MESSAGES = 0.15, 5  # of the whole window; or so many, if they are not too large
 # In bytes:
 _LEAST_ROOM, _LEAST_RECENT = 1600, 8000
@@ -167,6 +168,11 @@ class Folder:
         for fact in late:
             if isinstance(fact, Reminder):
                 session.record(fact)
+        still_there = {fact.text for fact in [*facts[cut:], *late] if isinstance(fact, Reminder)}
+        share = int(self._room * _LASTING) // max(1, len(session.lasting))
+        for note in session.lasting:
+            if not {note, short := clipped(note, share)} & still_there:
+                session.record(Reminder(short))
 
 
 def _last_results(facts: list[Fact]) -> list[CallResult]:
