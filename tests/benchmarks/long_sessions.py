@@ -96,11 +96,15 @@ def reopening(world, session):
 def listing(world):
     write_sessions(world, ["Hello.", "Hi."] * SESSIONS, SESSIONS)
     for label, params in [("this folder", {"cwd": str(world.work)}), ("all folders", {})]:
-        times = []
-        for _ in range(LAPS):
+        times, cpu = [], 0
+        for _ in range(2 * LAPS):
             with started(world) as client:
+                server = psutil.Process(client.process.pid)
+                cpu -= sum(server.cpu_times()[:2])
                 times.append(milliseconds(client.request("session/list", params)))
-        print(f"first page of {SESSIONS:,} sessions, {label}: {statistics.median(times):.0f} ms")
+                cpu += sum(server.cpu_times()[:2])
+        took = f"{statistics.median(times):.0f} ms, mean CPU {1000 * cpu / len(times):.0f} ms"
+        print(f"first page of {SESSIONS:,} sessions, {label}: {took}")
 
 
 if __name__ == "__main__":
