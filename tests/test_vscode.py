@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from support.knowledge import memory_items
 from support.programs import needs
 from support.scripted_model import call, say
+from support.tool_calls import batch
 from support.vscode import EXTENSION, vscode
 from support.world import KEY, World, eventually, is_alive
 
@@ -117,6 +118,17 @@ def test_an_edit_is_reviewed_in_the_diff_editor_and_can_be_undone(code, world):
     code.click("Go ahead")
     code.shows("Undo turn 1:")
     assert source.read_text() == "total = 1\n"
+
+
+def test_a_batch_is_reviewed_in_one_tab_that_has_every_file(code, world):
+    world.write("one.txt", "first\n")
+    code.send("Go", batch(("one.txt", "first", "second"), ("two.txt", "", "third\n")), say("Both."))
+    every = code.page.locator(".multiDiffEditor")
+    for shown in ("first", "second", "third"):
+        expect(every).to_contain_text(shown)
+    code.click("Allow once")
+    expect(code.transcript.locator(".tool.edit.completed")).to_contain_text("two.txt:+third")
+    expect(every).to_have_count(0)
 
 
 def test_a_rejection_changes_nothing_and_can_say_why(code, world):

@@ -143,11 +143,11 @@ def _as_markdown(session: Session, fact: Fact) -> Iterator[str]:
             yield from ("## a3s", fact.text)
         case CallOpened():
             yield f"**{views.inert(fact.title)}**"
-        case CallResult() if change := fact.change:
-            blobs = (
-                blob and session.log.blobs.get(blob) for blob in (change["before"], change["after"])
-            )
-            old, new = ((data or b"").decode(errors="replace") for data in blobs)
-            yield str(views.Fence(views.unified_diff(change["path"], old, new), "diff"))
+        case CallResult() if fact.changes:
+            for change in fact.changes:
+                sides = change["before"], change["after"]
+                blobs = (blob and session.log.blobs.get(blob) for blob in sides)
+                old, new = ((data or b"").decode(errors="replace") for data in blobs)
+                yield str(views.Fence(views.unified_diff(change["path"], old, new), "diff"))
         case CallResult() if fact.output:
             yield str(views.Fence(fact.output))

@@ -188,7 +188,7 @@ class CallResult(NamedTuple):
     status: Literal["ok", "failed", "denied", "interrupted"]
     output: str
     images: list[ImagePart] = []
-    change: Change | None = None
+    changes: list[Change] = []
     exit_code: int | None = None
     seen: dict[str, str] = {}  # path: digest of the content that the model now knows
     aside: bool = False  # of a call by a script or by a3s itself, so no model gets it

@@ -127,13 +127,16 @@ class _NoCheckpoints(Checkpoints):
         self._worktree = worktree
 
     @contextlib.asynccontextmanager
-    async def around_edit(self, proposal: Proposal) -> AsyncIterator[None]:
-        if proposal.path.is_relative_to(self._worktree.path):
-            self._worktree.note_edit(proposal.path)
+    async def around_edit(self, proposals: Sequence[Proposal]) -> AsyncIterator[None]:
+        outside = []
+        for proposal in proposals:
+            if proposal.path.is_relative_to(self._worktree.path):
+                self._worktree.note_edit(proposal.path)
+            else:
+                outside.append(proposal)
+        watch = self._session.root.checkpoints.around_edit
+        async with watch(outside) if outside else contextlib.nullcontext():
             yield
-        else:
-            async with self._session.root.checkpoints.around_edit(proposal):
-                yield
 
     @contextlib.asynccontextmanager
     async def around_command(self, call_id: str) -> AsyncIterator[None]:

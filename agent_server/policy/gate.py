@@ -54,6 +54,10 @@ class Gate(NamedTuple):
         decisive = next(iter(denying or leaving or asking or noteworthy), HARMLESS)
         if asking and not denying and decisive.action != "ask":
             decisive = asking[0]
+        if decisive.action == "ask" and effects and len(effects.writes) > 1:
+            # One yes covers them all, so a sensitive file must not hide behind a plain one.
+            reasons = dict.fromkeys(part.reason for part in asking)
+            decisive = decisive._replace(reason="; ".join(reasons))
         grants = tuple(dict.fromkeys(rule for part in asking for rule in part.grants or ()))
         return decisive._replace(
             grants=grants if all(part.grants for part in asking) else None,

@@ -1,6 +1,6 @@
 """From the gate's verdict to a yes or a no, asking the user where it says so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from agent_server.facts.types import CallOpened, CallResult, Change, new_id
 from agent_server.masking import mask
@@ -16,13 +16,13 @@ class Denied(Exception):
 
 
 async def authorize(
-    session: Session, call: CallOpened, judge: Callable[[], Verdict], change: Change | None = None
+    session: Session, call: CallOpened, judge: Callable[[], Verdict], changes: Sequence[Change] = ()
 ) -> Verdict:
     """The verdict under which the call goes ahead, or Denied."""
     if (verdict := judge()).action == "ask":
         async with session.root.approvals:
             if (verdict := judge()).action == "ask":  # an "always" ahead in the queue may cover it
-                await _ask(session, call, verdict, change)
+                await _ask(session, call, verdict, changes)
                 if (now := judge()).action != "deny":  # the mode may have changed meanwhile
                     return verdict._replace(reason=f"the user ({verdict.reason})")
                 verdict = now
@@ -51,7 +51,9 @@ async def confirm(session: Session, title: str, document: str) -> bool:
     return agreed
 
 
-async def _ask(session: Session, call: CallOpened, verdict: Verdict, change: Change | None) -> None:
+async def _ask(
+    session: Session, call: CallOpened, verdict: Verdict, changes: Sequence[Change]
+) -> None:
     grants = verdict.grants or ()
     extent = "for this session" if call.kind == "fetch" and grants else "once"
     once = Option(
@@ -59,7 +61,7 @@ async def _ask(session: Session, call: CallOpened, verdict: Verdict, change: Cha
     )
     always = Option("allow_always", mask(f"Always allow {', '.join(grants)}"), "always")
     options = [once, always, _REJECT] if grants else [once, _REJECT]
-    decision = await session.approve(Approval(call, verdict.reason, options, change))
+    decision = await session.approve(Approval(call, verdict.reason, options, changes))
     session.checkpoints.forget_last_look()  # the user has had time to change files
     if decision is None:
         advice = f"Do what you can without it, and say what is left. {verdict.advice}"

@@ -4,7 +4,7 @@ import inspect
 import os
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from a3s_acp.codec import Json, dumps, loads
 from a3s_acp.shapes import ShapeError, fields, parse, unwrap
@@ -92,14 +92,22 @@ def check_arguments(tool: Tool, given: Json, places: Places) -> Json:
     except ShapeError as error:
         schema = dumps(tool.declaration()["parameters"]).decode()
         raise ToolError(f"Invalid arguments: {error}. {tool.name} takes: {schema}") from None
-    for name, field in fields(tool.function).items():
-        if unwrap(field.shape)[0] is Path and arguments[name] is not None:
-            if "\0" in (text := str(arguments[name])):
-                raise ToolError(f"{name} holds a NUL character.")
-            if tool.proposes and given[name].endswith("/"):
-                raise ToolError(f"{name} names a folder. Writing a file makes its folders.")
-            arguments[name] = Path(os.path.realpath(places.expand(text)))
+    _resolve_paths(tool, tool.function, arguments, given, places)
     return arguments
+
+
+def _resolve_paths(tool: Tool, record: Any, values: Json, given: Json, places: Places) -> None:
+    for name, field in fields(record).items():
+        shape = unwrap(field.shape)[0]
+        if shape is Path and values.get(name) is not None:
+            if "\0" in (text := str(values[name])):
+                raise ToolError(f"{name} holds a NUL character.")
+            if tool.proposes and name == "file_path" and given[name].endswith("/"):
+                raise ToolError(f"{name} names a folder. Writing a file makes its folders.")
+            values[name] = Path(os.path.realpath(places.expand(text)))
+        elif tool.proposes and get_origin(shape) is list:
+            for item, as_given in zip(values[name], given[name], strict=True):
+                _resolve_paths(tool, get_args(shape)[0], item, as_given, places)
 
 
 def title_of(tool: Tool, arguments: Json, cwd: Path) -> str:

@@ -71,33 +71,43 @@ class Checkpoints:
         return []
 
     @contextlib.asynccontextmanager
-    async def around_edit(self, proposal: Proposal) -> AsyncIterator[None]:
+    async def around_edit(self, proposals: Sequence[Proposal]) -> AsyncIterator[None]:
         """Written ahead, so that a crash cannot leave an edit that undo does not know of."""
         from agent_server.workspace.undo import versions
 
-        path = str(proposal.path)
+        paths = [str(proposal.path) for proposal in proposals]
         try:
-            deltas = await self.with_vault(lambda vault: _edit_deltas(proposal, vault))
+            deltas = await self.with_vault(partial(_edit_deltas, proposals))
         except Failure as error:
-            self._record([], [f"{path} ({error})"])
+            self._record([], [f"{path} ({error})" for path in paths])
             yield
             return
-        was = await self._in_thread(partial(versions.current, path))
+
+        def current() -> dict[str, Version | None]:
+            return {path: versions.current(path) for path in paths}
+
+        was, files = await self._in_thread(current), deltas[-len(paths) :]
         self._record(deltas)
         try:
             yield
-        except (Failure, OSError):
-            # Nothing was written. What is there now may be the user's, and is not ours to undo.
-            self._record(inverse(deltas))
+        except BaseException as error:
+            # A cancel may leave an editor writing one file, but several have been put back.
+            if isinstance(error, Failure | OSError) or len(paths) > 1:
+                with anyio.CancelScope(shield=True):
+                    held = await self._in_thread(current)
+                # What is there now may be the user's, and is not ours to undo.
+                left = [d for d in files if versions.same(held[d["path"]], d["after"])]
+                self._record(inverse(deltas))
+                if left and len(paths) > 1:
+                    self._record(deltas if left == files else left)
             raise
-        expected = deltas[-1]["after"]
-        now = await self._in_thread(partial(versions.current, path))
-        if versions.same(now, expected):
-            return
-        if versions.same(now, was):
-            self._record([], [f"{path}, for as long as the editor has not saved it"])
-        else:  # an editor or a hook has formatted it
-            self._record([{"path": path, "before": expected, "after": now}])
+        for delta, (path, now) in zip(files, (await self._in_thread(current)).items(), strict=True):
+            if versions.same(now, delta["after"]):
+                continue
+            if versions.same(now, was[path]):
+                self._record([], [f"{path}, for as long as the editor has not saved it"])
+            else:  # an editor or a hook has formatted it
+                self._record([{"path": path, "before": delta["after"], "after": now}])
 
     @contextlib.asynccontextmanager
     async def around_command(self, call_id: str) -> AsyncIterator[None]:
@@ -215,18 +225,20 @@ class Checkpoints:
         self._fresh_until = now + lasts
 
 
-def _edit_deltas(proposal: Proposal, vault: "Vault") -> list[FileDelta]:
-    """The folders that it will make, and then the file."""
-    path, old = proposal.path, proposal.before.raw
+def _edit_deltas(proposals: Sequence[Proposal], vault: "Vault") -> list[FileDelta]:
+    """The folders that they will make, and then the files."""
     folder: Version = {"mode": stat.S_IFDIR | 0o755, "key": vault.put(b"")}
-    missing = [parent for parent in reversed(path.parents) if not os.path.lexists(parent)]
-    deltas: list[FileDelta] = [{"path": str(p), "before": None, "after": folder} for p in missing]
-    mode = path.stat().st_mode if path.exists() else stat.S_IFREG | 0o644
+    parents = dict.fromkeys(p for each in proposals for p in reversed(each.path.parents))
+    deltas: list[FileDelta] = [
+        {"path": str(p), "before": None, "after": folder} for p in parents if not os.path.lexists(p)
+    ]
 
-    def version(raw: str) -> Version:
+    def version(path: Path, raw: str) -> Version:
+        mode = path.stat().st_mode if path.exists() else stat.S_IFREG | 0o644
         return {"mode": mode, "key": vault.put(text.encode(raw))}
 
-    before = None if old is None else version(old)
-    deltas.append({"path": str(path), "before": before, "after": version(proposal.after)})
+    for path, old, new, _ in proposals:
+        before = None if old.raw is None else version(path, old.raw)
+        deltas.append({"path": str(path), "before": before, "after": version(path, new)})
     vault.trim()
     return deltas

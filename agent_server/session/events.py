@@ -3,7 +3,7 @@
 Every fact is an event. The others here are passing, and are not replayed.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from agent_server.facts.types import (
@@ -70,7 +70,7 @@ class Approval(NamedTuple):
     call: CallOpened
     reason: str
     options: list[Option]
-    change: Change | None = None
+    changes: Sequence[Change] = ()
     document: str | None = None  # Markdown to read before deciding
 
 

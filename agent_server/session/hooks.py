@@ -63,6 +63,12 @@ class Hooks:
             commands.append(Hook(hook, hook.command, run))
         self._commands = commands
 
+    @property
+    def any_for_tools(self) -> bool:
+        return any(
+            hook.config.event.endswith("ToolUse") for hook in (*self._commands, *self.of_clients)
+        )
+
     def due(self, event: HookEvent, tool: str | None = None) -> list[Hook]:
         hooks = (*self._commands, *self.of_clients)
         return [h for h in hooks if h.applies(event, tool) and h.config not in self._started]

@@ -1,12 +1,15 @@
-"""A proposed change to a file: keep its diff, and make it."""
+"""Proposed changes to files: keep their diffs, and make them."""
+
+from collections.abc import Sequence
+from pathlib import Path
 
 import anyio
 
-from a3s_acp.codec import valid_unicode
+from a3s_acp.codec import Json, valid_unicode
 from agent_server.facts.log import Blobs
 from agent_server.facts.types import Change
 from agent_server.masking import mask
-from agent_server.session.tool import Result, ToolContext
+from agent_server.session.tool import Result, ToolContext, relative
 from agent_server.workspace import text
 from agent_server.workspace.files import Proposal
 
@@ -29,13 +32,35 @@ def store(proposal: Proposal, blobs: Blobs) -> Change:
     return {"path": path, "before": None if before is None else put(before), "after": put(after)}
 
 
-async def apply(ctx: ToolContext, proposal: Proposal) -> Result:
-    session = ctx.session
-    with anyio.CancelScope(shield=session.files.editor is None):
-        after = await session.files.apply(proposal)
-    if after is not proposal.after and text.clean(after) != text.clean(proposal.after):
-        return Result(f"{proposal.summary} The editor then reformatted it; read it again.")
-    # The caller knows the new content only if it knew the old.
-    old, path = proposal.before.raw, str(proposal.path)
-    knew = not old or ctx.knows(proposal.path, text.digest(old))
-    return Result(proposal.summary, seen={path: text.digest(after)} if knew else {})
+def title(proposals: Sequence[Proposal], cwd: Path) -> str:
+    """It names every file, since some clients show only the first diff."""
+    names = ", ".join(relative(proposal.path, cwd) for proposal in proposals)
+    return mask(valid_unicode(f"Edit {f'{len(proposals)} files: ' * (len(proposals) > 1)}{names}"))
+
+
+def as_single_call(proposal: Proposal) -> tuple[str, Json]:
+    """The `write` or `edit` that would do the same, for hooks that are about those tools."""
+    path, old, new = str(proposal.path), proposal.before.text, text.clean(proposal.after)
+    if proposal.before.raw is None:
+        return "write", {"file_path": path, "content": mask(new)}
+    return "edit", {"file_path": path, "old_string": mask(old), "new_string": mask(new)}
+
+
+async def apply(ctx: ToolContext, proposals: Sequence[Proposal]) -> Result:
+    files = ctx.session.files
+    if len(proposals) > 1:
+        from agent_server.workspace.together import apply_all
+
+        contents = await apply_all(files, proposals)
+    else:
+        with anyio.CancelScope(shield=files.editor is None):
+            contents = [await files.apply(proposals[0])]
+    lines, seen = [], {}
+    for (path, before, proposed, summary), after in zip(proposals, contents, strict=True):
+        if after is not proposed and text.clean(after) != text.clean(proposed):
+            summary += " The editor then reformatted it; read it again."
+        # The caller knows the new content only if it knew the old.
+        elif not before.raw or ctx.knows(path, text.digest(before.raw)):
+            seen[str(path)] = text.digest(after)
+        lines.append(summary)
+    return Result("\n".join(lines), seen=seen)

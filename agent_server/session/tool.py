@@ -24,7 +24,7 @@ class Result(NamedTuple):
     images: Sequence[ImagePart] = ()
     exit_code: int | None = None
     seen: dict[str, str] = {}
-    change: Change | None = None
+    changes: Sequence[Change] = ()
 
 
 class ToolContext:
@@ -46,8 +46,8 @@ class ToolContext:
         self.session.emit(CallOutput(self.call.id, text))
 
 
-# One that changes a file only works the change out; the tool path shows it, then makes it.
-Function = Callable[..., Awaitable[Result | Proposal]]
+# One that changes files only works the change out; the tool path shows it, then makes it.
+Function = Callable[..., Awaitable[Result | Proposal | list[Proposal]]]
 DeclareEffects = Callable[[Json], Effects]
 DeclareHosts = Callable[["Session", Json], Sequence[str]]
 Lacks = Callable[["Session"], str | None]  # what must be installed before it can run, if anything
@@ -74,7 +74,7 @@ class Tool(NamedTuple):
 
     @property
     def proposes(self) -> bool:
-        return self.function.__annotations__["return"] is Proposal
+        return self.function.__annotations__["return"] in (Proposal, list[Proposal])
 
     def declaration(self) -> Declaration:
         if self.declared:

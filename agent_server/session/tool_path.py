@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,8 +16,9 @@ from a3s_acp.codec import Json, dumps, valid_unicode
 from agent_server.errors import Failure, ToolError
 from agent_server.facts.log import LogUnwritable
 from agent_server.facts.state import EFFECTS_UNKNOWN, NEVER_RAN
-from agent_server.facts.types import Call, CallAllowed, CallOpened, CallResult, new_id
+from agent_server.facts.types import Call, CallAllowed, CallOpened, CallResult, Change, new_id
 from agent_server.masking import mask
+from agent_server.policy.effects import Effects
 from agent_server.policy.gate import Verdict
 from agent_server.session import proposals
 from agent_server.session.approvals import Denied, authorize, deny
@@ -101,6 +103,7 @@ class Invocation:
         self._invalid: Exception | None = None
         self._doubt: str | None = None  # a guard hook failed
         self._notes: Sequence[str] = ()  # from guard hooks, for the model
+        self._parts: list[tuple[str, Json]] = []  # of a change to several files, as hooks see it
         self.allowed = False
         self.call = CallOpened(call["id"], call["name"][:200], call["name"][:200])
         try:
@@ -192,11 +195,13 @@ class Invocation:
         await self._consult_guards()
         await self._prepare_sandbox()
         context.call = self.call
-        proposal = change = None
+        proposed: list[Proposal] = []
+        changes: list[Change] = []
         if self._tool.proposes and self._judge().action != "deny":
-            proposal = await self._propose(context)
-            change = await anyio.to_thread.run_sync(proposals.store, proposal, session.log.blobs)
-        verdict = await authorize(session, self.call, self._judge, change)
+            proposed = await self._propose(context)
+            stored = (proposals.store(each, session.log.blobs) for each in proposed)
+            changes = await anyio.to_thread.run_sync(lambda: [*stored])
+        verdict = await authorize(session, self.call, self._judge, changes)
         session.record(CallAllowed(self.call.id, mask(verdict.reason)))
         self.allowed, context.confined = True, verdict.confined
         context.hosts = self._effects.hosts if self._effects else ()
@@ -204,14 +209,15 @@ class Invocation:
             self._remember_hosts()
         if not verdict.reads_only:
             session.root.turn.blocked = False
-        async with self._undoable(verdict, proposal):
-            if proposal:
-                result = (await proposals.apply(context, proposal))._replace(change=change)
+        async with self._undoable(verdict, proposed):
+            if proposed:
+                result = (await proposals.apply(context, proposed))._replace(changes=changes)
             else:
                 outcome = await self._tool.function(context, **self._arguments)
                 assert isinstance(outcome, Result)
                 result = outcome
-            result = await self._review(result, context.sources)
+            for name, arguments in [*self._parts, (self.call.name, self._given)]:
+                result = await self._review(name, arguments, result, context.sources)
         session.note_paths(map(Path, self.call.paths))
         return result
 
@@ -223,13 +229,13 @@ class Invocation:
             self._session.rights.reach(self._effects.hosts)
 
     @contextlib.asynccontextmanager
-    async def _undoable(self, verdict: Verdict, proposal: Proposal | None) -> AsyncIterator[None]:
+    async def _undoable(self, verdict: Verdict, proposed: list[Proposal]) -> AsyncIterator[None]:
         checkpoints, effects = self._session.checkpoints, self._effects
         if self._by_user:
             checkpoints.forget_last_look()  # it is none of the agent's changes
             watching: AbstractAsyncContextManager[None] = contextlib.nullcontext()
-        elif proposal:
-            watching = checkpoints.around_edit(proposal)
+        elif proposed:
+            watching = checkpoints.around_edit(proposed)
         elif not verdict.reads_only and (effects is None or effects.commands or effects.writes):
             watching = checkpoints.around_command(self.call.id)
         else:
@@ -250,23 +256,47 @@ class Invocation:
             self._validate(name, ruling.payload["arguments"])
             self._session.record(self.call)
 
-    async def _propose(self, context: ToolContext) -> Proposal:
+    async def _propose(self, context: ToolContext) -> list[Proposal]:
         try:
-            proposal = await self._tool.function(context, **self._arguments)
+            proposed = await self._tool.function(context, **self._arguments)
         except ToolError:
-            # The error may quote the file, so it needs the right to read that.
-            session, path = self._session, self.call.paths[0]
-            await authorize(
-                session, self.call, lambda: session.gate.judge_path("read", "read", path)
-            )
-            raise
-        assert isinstance(proposal, Proposal)
-        return proposal
+            # The error may quote a file, so it needs the right to read that.
+            def judge(path: str) -> Verdict:
+                return self._session.gate.judge_path("read", "read", path)
 
-    async def _review(self, result: Result, sources: list[str]) -> Result:
+            for path in self.call.paths:
+                await authorize(self._session, self.call, partial(judge, path))
+            raise
+        if isinstance(proposed, Proposal):
+            return [proposed]
+        assert isinstance(proposed, list)
+        await self._cover(proposed)
+        return proposed
+
+    async def _cover(self, proposed: list[Proposal]) -> None:
+        """The gate, and the hooks that guard single edits, get each file that is to change."""
+        session, paths = self._session, [each.path for each in proposed]
+        self._effects = (self._effects or Effects())._replace(writes=paths)
+        title = session.label + proposals.title(proposed, session.places.cwd)
+        self.call = self.call._replace(title=title, paths=[*map(str, paths)])
+        session.record(self.call)
+        if not session.hooks.any_for_tools or self._judge().action == "deny":
+            return
+        self._parts = await anyio.to_thread.run_sync(
+            lambda: [*map(proposals.as_single_call, proposed)]
+        )
+        for name, arguments in self._parts:
+            ruling = await session.consult("PreToolUse", tool=name, arguments=arguments)
+            if ruling.denial:
+                raise deny(session, self.call, f"a hook says: {ruling.denial}")
+            if ruling.payload["arguments"] != arguments:
+                raise ToolError(f"A hook rewrites changes to {arguments['file_path']}. Use {name}.")
+            self._doubt, self._notes = self._doubt or ruling.doubt, [*self._notes, *ruling.notes]
+
+    async def _review(self, name: str, given: Json, result: Result, sources: list[str]) -> Result:
         """Hooks may withhold or change the output. Untrusted content that gets in marks us."""
         session = self._session
-        call = {"tool": self.call.name, "arguments": self._given, "ok": result.ok}
+        call = {"tool": name, "arguments": given, "ok": result.ok}
         for event in ("Admission", "PostToolUse") if sources else ("PostToolUse",):
             ruling = await session.consult(
                 event, **call, sources=sources, output=mask(result.output)
@@ -288,7 +318,7 @@ class Invocation:
         images, code = [*result.images], result.exit_code
         self.seen, seen = result.seen, {} if self._aside else result.seen
         fact = CallResult(
-            self.call.id, status, output, images, result.change, code, seen, self._aside
+            self.call.id, status, output, images, [*result.changes], code, seen, self._aside
         )
         self._session.record(fact)
         return fact

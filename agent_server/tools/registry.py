@@ -30,6 +30,8 @@ _EVERYDAY = {
 # name: (module, what it is for). These cost only that line of the prompt.
 _ON_DEMAND = {
     "patch": ("editing", "apply a unified diff to a file"),
+    "batch": ("batching", "edit several files, all or none"),
+    "migration": ("batching", "rename across files"),
     "git": ("git", "status, log, diff, branches, stashes, worktrees"),
     "job": ("shell", "list, read or stop background jobs"),
     "parallel_task": ("delegating", "several tasks at once"),

@@ -23,7 +23,7 @@ async def glob(
     path: Annotated[Path, "Folder to search"] = Path(),
 ) -> Result:
     """Find files by name, leaving out those that git ignores."""
-    search = _search(ctx, path, pattern)
+    search = search_below(ctx, path, pattern)
     found = await search.files(_MAX_FILES)
     return _report(
         [relative(name, ctx.session.places.cwd) for name in found], search, _hints(path, pattern)
@@ -41,7 +41,7 @@ async def grep(
 ) -> Result:
     """Search file contents line by line, leaving out files that git ignores. Gives
     path:line:text."""
-    search = _search(ctx, path, glob)
+    search = search_below(ctx, path, glob)
     hits = await search.lines(pattern, ignore_case, min(context, 50), _MAX_LINES)
     lines = [
         (":" if hit.is_match else "-").join(
@@ -52,7 +52,7 @@ async def grep(
     return _report(lines, search, _hints(path, glob, pattern))
 
 
-def _search(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
+def search_below(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
     from agent_server.workspace.processes import env_outside
     from agent_server.workspace.search import Search
 

@@ -112,8 +112,8 @@ class Files:
         unsaved = await anyio.to_thread.run_sync(text.restore, raw, buffer) if raw else buffer
         return Snapshot(unsaved, "editor", not buffer.startswith(text.BOM))
 
-    async def apply(self, proposal: Proposal) -> str:
-        """Returns the file's content afterwards, which an editor may have formatted."""
+    async def verify(self, proposal: Proposal) -> Snapshot:
+        """Raises unless it can still be made as it was worked out."""
         path = proposal.path
         now = await self.snapshot(path)
         if now.raw != proposal.before.raw or os.path.realpath(path) != str(path):
@@ -122,6 +122,11 @@ class Files:
                 "Read it again and redo the edit."
             )
         disk.refuse_read_only(path)
+        return now
+
+    async def apply(self, proposal: Proposal) -> str:
+        """Returns the file's content afterwards, which an editor may have formatted."""
+        path, now = proposal.path, await self.verify(proposal)
         path.parent.mkdir(parents=True, exist_ok=True)
         content = proposal.after.removeprefix(text.BOM * now.editor_hides_bom)
         if self.editor and now.write_to == "editor" and await self.editor.write(path, content):

@@ -79,7 +79,7 @@ class Transcript:
         self._reviewed.add(call["toolCallId"])
         for item in call.get("content", []):
             if item["type"] == "diff":
-                self._diff(item, None)
+                self._diff(item, None, named=len(call["content"]) > 1)
             else:
                 self.markdown(call["toolCallId"], item["content"]["text"])
         self.end_message()
@@ -99,8 +99,9 @@ class Transcript:
         count, unfinished = self._output.pop(call_id, (0, ""))
         notes = [f"[{count - _OUTPUT_LINES:,} more lines]"] * (count > _OUTPUT_LINES) + [unfinished]
         for item in update.get("content", []):
-            if item["type"] == "diff" and call_id not in self._reviewed:
-                self._diff(item, _DIFF_LINES)
+            if item["type"] == "diff":
+                if call_id not in self._reviewed:
+                    self._diff(item, _DIFF_LINES, named=len(update["content"]) > 1)
             elif status == "failed":
                 notes += item["content"].get("text", "").split("\n")[1:-1][:3]
         if code := meta.get("terminal_exit", {}).get("exit_code"):
@@ -119,7 +120,9 @@ class Transcript:
             self.line(f"  {line[:_LINE_LENGTH]}", "dim")
         self._output[call_id] = count + len(lines), unfinished[-_LINE_LENGTH:]
 
-    def _diff(self, diff: Json, limit: int | None) -> None:
+    def _diff(self, diff: Json, limit: int | None, named: bool) -> None:
+        if named:
+            self.line(f"  {diff['path']}", "bold")
         patch = unified_diff(diff["path"], diff.get("oldText"), diff["newText"])
         lines = patch.removesuffix("\n").split("\n")[2:]
         for line in lines[:limit]:

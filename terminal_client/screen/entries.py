@@ -87,10 +87,10 @@ class Card:
         if "terminal_output" in meta:
             self.output = (self.output + meta["terminal_output"]["data"])[-_MAX_OUTPUT:]
         self.exit_code = meta.get("terminal_exit", {}).get("exit_code", self.exit_code)
-        for item in update.get("content", []):
-            if item["type"] == "diff":
-                self.diffs = [item]
-            elif item["type"] == "content":
+        content = update.get("content", [])
+        self.diffs = [item for item in content if item["type"] == "diff"] or self.diffs
+        for item in content:
+            if item["type"] == "content":
                 fenced = item["content"].get("text", "```\n[image]\n```")
                 self.output = fenced.partition("\n")[2].rpartition("\n")[0][:_MAX_OUTPUT]
 

@@ -38,3 +38,9 @@ def bash(command, **options):
 
 def job(action, **arguments):
     return call("tool", name="job", arguments={"action": action, **arguments})
+
+
+def batch(*edits):
+    """Each edit is a file, its old text and its new text."""
+    named = [dict(zip(("file_path", "old_string", "new_string"), e, strict=True)) for e in edits]
+    return call("batch", edits=named)

@@ -190,8 +190,8 @@ class Translator(ABC):
 
     def _call_to_approve(self, approval: Approval) -> Json:
         call = {"toolCallId": approval.call.id, **call_fields(approval.call, self._client)}
-        if approval.change:
-            call["content"] = [self._change(approval.change)]
+        if approval.changes:
+            call["content"] = [*map(self._change, approval.changes)]
         elif approval.document:
             call["content"] = [_text_content(approval.document)]
         return call
@@ -214,8 +214,8 @@ class Translator(ABC):
         blobs = self._session.log.blobs
         images = [block for image in result.images for block in to_blocks(image, blobs)]
         content = [{"type": "content", "content": block} for block in images]
-        if result.change:
-            content.append(self._change(result.change))
+        if result.changes:
+            content += map(self._change, result.changes)
         elif result.output:
             content.append(fenced_content(result.output))
         yield call_update(result.id, status=self._status(result), content=content)

@@ -53,8 +53,8 @@ class Link:
         call, options = approval.call, {option.label: option for option in approval.options}
         self._progress.report(f"Waiting for your approval: {call.title}")
         question = f"{call.title} ({approval.reason})"
-        if approval.change:
-            diff = await anyio.to_thread.run_sync(self._diff, approval.change)
+        if approval.changes:
+            diff = await anyio.to_thread.run_sync("".join, map(self._diff, approval.changes))
             # Neovim adds a colon, which must not look like a part of the code.
             question, details = f"{question}\n{_preview(diff)}\nAllow it?", (diff, "change.diff")
         else:

@@ -68,7 +68,7 @@ def keep_log(path: Path, header: facts.Header, lines: str, end: facts.TurnEnd) -
         log.append(header)
         for line in mask(lines[:MAX_LOG_BYTES]).split("\n"):
             if isinstance(fact := decode(line.encode())[1], facts.CallResult):
-                fact = fact._replace(images=[], change=None, seen={})
+                fact = fact._replace(images=[], changes=[], seen={})
             if fact and isinstance(fact, _KEPT):
                 with contextlib.suppress(ShapeError):
                     log.append(last := parse(type(fact), fact._asdict()))

@@ -26,11 +26,12 @@ export class Asking {
   ): Promise<acp.RequestPermissionResponse> {
     const { toolCall: call, options } = request;
     const id = call.toolCallId;
-    const diff = call.content?.find((part) => part.type === "diff");
+    const diffs = call.content?.filter((part) => part.type === "diff") ?? [];
+    const diff = diffs[0];
     const heading = HEADINGS[call.kind ?? "other"];
     const title = call.title ?? "";
     const { reason } = ours<{ reason: string }>(request);
-    if (diff) this.updates.toolCall({ toolCallId: id, content: [diff] });
+    if (diff) this.updates.toolCall({ toolCallId: id, content: diffs });
     this.pending.set(id, options);
     const answered = this.chat.ask(
       {

@@ -12,7 +12,19 @@ const COMPARE_MS = 50;
 /** A proposal's editor has buttons to accept and to reject it. */
 export const SCHEMES = { proposal: "a3s-proposal", change: "a3s-change" };
 
-export function summarize({ oldText, newText }: acp.Diff): DiffSummary {
+export function summarize(diffs: acp.Diff[]): DiffSummary {
+  const total: DiffSummary = { added: 0, removed: 0, lines: [] };
+  for (const diff of diffs) {
+    const { added, removed, lines } = summarizeOne(diff);
+    total.added += added;
+    total.removed += removed;
+    if (diffs.length > 1) total.lines.push(` ${vscode.workspace.asRelativePath(diff.path)}:`);
+    total.lines.push(...lines);
+  }
+  return total;
+}
+
+function summarizeOne({ oldText, newText }: acp.Diff): DiffSummary {
   const patch = structuredPatch("", "", oldText ?? "", newText, "", "", {
     context: 1,
     timeout: COMPARE_MS,
@@ -32,10 +44,10 @@ export function summarize({ oldText, newText }: acp.Diff): DiffSummary {
 }
 
 export class Diffs implements vscode.TextDocumentContentProvider {
-  private readonly kept = new Map<string, acp.Diff>();
+  private readonly kept = new Map<string, acp.Diff[]>();
 
-  keep(id: string, diff: acp.Diff): void {
-    this.kept.set(id, diff);
+  keep(id: string, diffs: acp.Diff[]): void {
+    this.kept.set(id, diffs);
   }
 
   clear(): void {
@@ -43,19 +55,27 @@ export class Diffs implements vscode.TextDocumentContentProvider {
   }
 
   provideTextDocumentContent(uri: vscode.Uri): string {
-    const diff = this.kept.get(uri.query);
+    const diff = this.kept.get(uri.query)?.find(({ path }) => path === uri.path);
     return (uri.fragment === "old" ? diff?.oldText : diff?.newText) ?? "";
   }
 
-  /** The focus stays where it is, so that typing goes on undisturbed. */
+  /** For one file the focus stays where it is, so that typing goes on undisturbed. */
   async open(id: string, kind: keyof typeof SCHEMES): Promise<void> {
-    const diff = this.kept.get(id);
+    const diffs = this.kept.get(id) ?? [];
+    const [diff] = diffs;
     if (!diff) return;
-    const [old, next] = ["old", "new"].map((fragment) =>
-      vscode.Uri.file(diff.path).with({ scheme: SCHEMES[kind], query: id, fragment }),
-    );
-    const title = `${basename(diff.path)} (${kind === "proposal" ? "proposed" : "changed"} by a3s)`;
-    await vscode.commands.executeCommand("vscode.diff", old, next, title, {
+    const sides = ({ path }: acp.Diff) =>
+      ["old", "new"].map((fragment) =>
+        vscode.Uri.file(path).with({ scheme: SCHEMES[kind], query: id, fragment }),
+      );
+    const by = `${kind === "proposal" ? "proposed" : "changed"} by a3s`;
+    if (diffs.length > 1) {
+      const files = diffs.map((each) => [vscode.Uri.file(each.path), ...sides(each)]);
+      await vscode.commands.executeCommand("vscode.changes", `Files ${by}`, files);
+      return;
+    }
+    const title = `${basename(diff.path)} (${by})`;
+    await vscode.commands.executeCommand("vscode.diff", ...sides(diff), title, {
       preserveFocus: true,
       preview: kind === "change",
     });
@@ -64,9 +84,11 @@ export class Diffs implements vscode.TextDocumentContentProvider {
   async close(id: string): Promise<void> {
     const tabs = vscode.window.tabGroups.all
       .flatMap((group) => group.tabs)
-      .filter(
-        ({ input }) => input instanceof vscode.TabInputTextDiff && input.modified.query === id,
-      );
+      .filter(({ input }) => {
+        // The tab of several diffs has no public type.
+        const first = (input as { textDiffs?: unknown[] } | undefined)?.textDiffs?.[0] ?? input;
+        return first instanceof vscode.TabInputTextDiff && first.modified.query === id;
+      });
     await vscode.window.tabGroups.close(tabs, true);
   }
 }

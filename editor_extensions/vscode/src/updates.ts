@@ -107,10 +107,10 @@ export class Updates {
     tool.path = call.locations?.[0]?.path ?? tool.path;
     tool.agent ??= ours<{ agent: string }>(call).agent;
     if (call.content) tool.output = textOf(call.content);
-    const diff = call.content?.find((part) => part.type === "diff");
-    if (diff) {
-      tool.diff = summarize(diff);
-      this.diffs.keep(call.toolCallId, diff);
+    const diffs = call.content?.filter((part) => part.type === "diff");
+    if (diffs?.length) {
+      tool.diff = summarize(diffs);
+      this.diffs.keep(call.toolCallId, diffs);
     }
     this.chat.put(tool, call.toolCallId);
   }

@@ -36,7 +36,7 @@ export class Views {
         return this.fillIn(view);
       case "diff": {
         const id = randomUUID();
-        this.diffs.keep(id, view);
+        this.diffs.keep(id, [view]);
         await this.diffs.open(id, "change");
         return;
       }

@@ -1,10 +1,10 @@
 """One unit of one entry as rows. Only what comes near the viewport is ever drawn."""
 
+import os
 from functools import lru_cache
-from itertools import islice
 
 from terminal_client.markdown.units import Unit
-from terminal_client.screen.drawing.diffs import diff_lines, line_rows, tally
+from terminal_client.screen.drawing.diffs import DiffLine, diff_lines, line_rows, tally
 from terminal_client.screen.drawing.lines import (
     ACCENT,
     BLANK,
@@ -109,15 +109,24 @@ def _title(card: Card, note: Line, expanded: bool, width: int) -> list[Line]:
 
 
 def _diff(card: Card, expanded: bool, width: int) -> tuple[list[Line], Line]:
-    diff = card.diffs[0]
-    lines = diff_lines(diff.get("oldText") or "", diff["newText"])
-    most = _EXPANDED if expanded else _FOLDED_DIFF
-    cut_short = (
-        line._replace(text=line.text[:1000] + "\n") if len(line.text) > 1000 else line
-        for line in lines
-    )
-    body = [row for line in islice(cut_short, most) for row in line_rows(line, diff["path"], width)]
-    return body + _more(len(lines) - most, "/diff" if expanded else "Ctrl+O"), tally(lines)
+    most = (_EXPANDED if expanded else _FOLDED_DIFF) // min(len(card.diffs), 2)
+    paths = [diff["path"] for diff in card.diffs]
+    folder = os.path.commonpath(paths)
+    body: list[Line] = []
+    every: list[DiffLine] = []
+    for diff in card.diffs:
+        lines = diff_lines(diff.get("oldText") or "", diff["newText"])
+        every += lines
+        if len(paths) > 1:
+            name = safe(diff["path"].removeprefix(f"{folder}/"))
+            body.append(clip((("bold", f"{name}  "), *tally(lines)), width))
+            if len(body) > 4 * most:
+                continue
+        for line in lines[:most]:
+            short = line._replace(text=line.text[:1000] + "\n") if len(line.text) > 1000 else line
+            body += line_rows(short, diff["path"], width)
+        body += _more(len(lines) - most, "/diff" if expanded else "Ctrl+O")
+    return body, tally(every)
 
 
 def _output(card: Card, expanded: bool, width: int) -> tuple[list[Line], Line]:

@@ -38,7 +38,7 @@ end
 ---@param choices a3s.Choice[]
 ---@return integer[] wins
 local function open(params, choices)
-  local change, document = entries.content_of(params.toolCall)
+  local changes, document = entries.content_of(params.toolCall)
   local title, reason = params.toolCall.title, vim.tbl_get(params, "_meta", "a3s", "reason")
   local lines = text.lines(title)
   if reason and reason ~= title then
@@ -52,10 +52,10 @@ local function open(params, choices)
 
   local wins, buf
   local footer = windows.hints("close", "decide later", "cancel", "interrupt")
-  if change then
+  if changes[1] then
     buf = windows.scratch(vim.list_extend(lines, { footer }))
     windows.highlight(buf, #lines - 1, "A3sMuted")
-    wins = diff.open(change, buf)
+    wins = diff.open(changes, buf)
   else
     vim.list_extend(lines, document == "" and {} or text.lines("\n" .. document))
     local language = document ~= "" and "markdown" or nil

@@ -27,15 +27,15 @@ local MARKS = {
 }
 
 ---@param call table
----@return a3s.Diff? change
+---@return a3s.Diff[] changes
 ---@return string output Markdown
 function M.content_of(call)
-  local change, output = nil, {}
+  local changes, output = {}, {}
   for _, item in ipairs(call.content or {}) do
-    change = item.type == "diff" and item or change
+    changes[#changes + 1] = item.type == "diff" and item or nil
     output[#output + 1] = vim.tbl_get(item, "content", "text")
   end
-  return change, table.concat(output, "\n")
+  return changes, table.concat(output, "\n")
 end
 
 ---@param markdown string
@@ -92,9 +92,9 @@ end
 function draw.call(entry)
   local call = assert(entry.call)
   local agent = vim.tbl_get(call, "_meta", "a3s", "agent")
-  local change, output = M.content_of(call)
+  local changes, output = M.content_of(call)
   local title = (agent and agent .. ": " or "") .. (call.title or "")
-  local lines = { marked(call.status, change and title .. "  " .. diff.size(change) or title) }
+  local lines = { marked(call.status, changes[1] and title .. "  " .. diff.size(changes) or title) }
   if output ~= "" and (call.kind == "execute" or call.status == "failed") then
     local all = unfenced(output)
     local hidden = math.max(0, #all - OUTPUT_LINES)
@@ -136,9 +136,9 @@ function M.show_details(entry)
   if entry.kind == "thought" then
     windows.page("Thinking", text.lines(entry.text), { language = "markdown" })
   elseif entry.kind == "call" then
-    local change, output = M.content_of(entry.call)
-    if change then
-      diff.open(change)
+    local changes, output = M.content_of(entry.call)
+    if changes[1] then
+      diff.open(changes)
     else
       local lines = text.lines(entry.call.title .. "\n\n")
       windows.page(entry.call.name or "Tool", vim.list_extend(lines, unfenced(output)))

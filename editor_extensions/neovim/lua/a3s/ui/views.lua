@@ -29,7 +29,7 @@ function draw.document(view, origin)
 end
 
 function draw.diff(view)
-  diff.open(view)
+  diff.open({ view })
 end
 
 ---A page on which a line may have a command.
