@@ -65,6 +65,9 @@ async def _serve(front: type[_Front], host: Host, read_fd: int, write_fd: int) -
 
     def stop(signal_number: int) -> None:
         nonlocal code
+        if host.stays and signal_number != signal.SIGTERM:  # only the client has gone
+            pipe.hang_up()
+            return
         code = code or 128 + signal_number
         serving.cancel()
 
@@ -74,6 +77,8 @@ async def _serve(front: type[_Front], host: Host, read_fd: int, write_fd: int) -
     pipe = LinePipe(read_fd, write_fd, on_unread=lambda: stop(signal.SIGPIPE))
     with serving:
         code = await front(host, pipe).serve() or code
+        while staying := [each for each in host.companies.values() if each.in_background]:
+            await staying[0].ended.wait()
     await host.close_all()
     with anyio.move_on_after(1 if serving.cancel_called else _FLUSH_SECONDS):
         await pipe.drain(0)

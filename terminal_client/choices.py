@@ -2,6 +2,8 @@
 
 from typing import Any
 
+RUNNING = "running"  # in place of a session's id: the likeliest of those that are running
+
 
 def choices_of(described: dict[str, Any]) -> dict[str, str]:
     """From anything that has `configOptions`."""

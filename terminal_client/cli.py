@@ -8,10 +8,12 @@ import sys
 from collections.abc import Callable
 
 from a3s_acp import __version__
+from terminal_client.choices import RUNNING
 
 _USAGE = """\
 a3s code [options]                  talk to the agent in this folder
        a3s code resume [ID|FILE]           go on with a session; by default the newest here
+       a3s code attach [ID]                join a running session live
        a3s code exec PROMPT                run one task; - reads the prompt from stdin
        a3s code batch FILE [again]         run the tasks in a JSONL file, or go on with them
        a3s code acp                        serve the Agent Client Protocol on stdio
@@ -47,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--timeout", type=_positive(float), metavar="SECONDS", help="for one turn")
     add("--plain", action="store_true", help="line by line: for screen readers, dumb terminals")
     add("--json", action="store_true", help="print the result as JSON")
+    add("--follow", action="store_true", help="for run ID: print events until it stops")
     add("--window", metavar="N", help="for ctx show: messages on each side")
     add = parser.add_argument_group("options of exec").add_argument
     add("--format", choices=["text", "json", "jsonl"])
@@ -73,10 +76,15 @@ def _parse() -> argparse.Namespace:
         if [flags.verb, *flags.words[:1]] != ["ctx", "show"]:
             parser.error("--window goes with ctx show")
         flags.words.append(flags.window)
+    if flags.follow and not (flags.verb in ("run", "runs") and flags.words):
+        parser.error("--follow goes with run ID")
     if flags.verb == "exec" and not flags.words:
         parser.error("exec needs a prompt, or - to read it from stdin")
-    if len(flags.words) > {"acp": 0, "lsp": 0, "resume": 1}.get(flags.verb, len(flags.words)):
+    most = {"acp": 0, "lsp": 0, "resume": 1, "attach": 1}.get(flags.verb, len(flags.words))
+    if len(flags.words) > most:
         parser.error(f"too many arguments for {flags.verb}")
+    if flags.verb == "attach" and not flags.json and (flags.plain or os.isatty(1)):
+        flags.verb, flags.words = "resume", flags.words or [RUNNING]  # otherwise it only lists
     return flags
 
 

@@ -8,7 +8,7 @@ from a3s_acp.client import Agent
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, RpcError
 from a3s_acp.views import Picker, View, picker
-from terminal_client.choices import choices_of
+from terminal_client.choices import RUNNING, choices_of
 
 # Takes the user through a view and all that it leads to. False if they left it unanswered.
 Guide = Callable[[View], Awaitable[bool]]
@@ -28,6 +28,11 @@ def server_stopped(server: subprocess.Popen[bytes]) -> str:
 
 async def find_session(agent: Agent, session_id: str | None, cwd: str) -> tuple[str, str]:
     """The newest one here, the named one, or one imported from that file: its id and its folder."""
+    if session_id == RUNNING:
+        running = await agent.command(["attach"])
+        if running["type"] != "table":
+            raise RpcError(Code.NOT_FOUND, "No session is running. Try `a3s code resume`.")
+        session_id = running["rows"][0]["command"].split()[-1]
     if session_id and (os.path.isfile(session_id) or session_id.endswith(".jsonl")):
         imported = await agent.command(["sessions", "import", os.path.abspath(session_id)])
         assert imported["type"] == "document"
@@ -56,8 +61,14 @@ def forked_from(session_id: str) -> str:
     return f"This is a fork. To go back to the original: /resume {session_id}"
 
 
+def others_working(update: Json) -> bool | None:
+    """Whether a turn that another client started is running, if this update tells."""
+    working: bool | None = update.get("_meta", {}).get("a3s", {}).get("working")
+    return working
+
+
 def fork_offer(error: RpcError) -> Picker:
-    """For a session that another process has open. Any other error is raised."""
+    """For a session that is open elsewhere and cannot be joined. Any other error is raised."""
     if error.code != Code.SESSION_BUSY:
         raise error
     question = "That session is open in another a3s process. Go on here in a fork of it?"
@@ -88,7 +99,9 @@ async def start_session(agent: Agent, cwd: str, guide: Guide) -> Json:
 
 
 async def carry_over(agent: Agent, session: Json, chosen: dict[str, str]) -> None:
-    """Give a session that was just opened the choices that another had."""
+    """Give a session that was just opened the choices that another had, unless it is shared."""
+    if session.get("_meta", {}).get("a3s", {}).get("joined"):
+        return
     for option, value in chosen.items():
         if choices_of(session)[option] != value:
             setting = {"sessionId": session["sessionId"], "configId": option, "value": value}

@@ -186,6 +186,7 @@ def test_only_valid_unicode_is_stored_or_sent(world, agent):
 
 def test_one_process_at_a_time_has_a_session(world, agent):
     agent.prompt("Mine", say("Yes."))
+    world.bar_the_doors()
     rival = world.server()
     rival.initialize()
     where = {"sessionId": agent.session, "cwd": str(world.work), "prompt": "Mine too"}

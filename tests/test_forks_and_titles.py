@@ -92,6 +92,7 @@ def test_a_title_is_kept_whether_the_session_is_open_new_or_closed(world, agent)
 
 def test_deleting_asks_first_and_spares_a_session_that_is_open(world, agent):
     agent.prompt("Keep me", say("Yes."))
+    world.bar_the_doors()
     other, busy = world.agent(), agent.session
     for method in ("session/resume", "session/set_title", "session/delete"):
         error = error_of(other.request, method, sessionId=busy, cwd=other.client.cwd, title="T")
@@ -127,6 +128,7 @@ def test_headless_runs_are_told_how_to_fork_and_never_do_it_unasked(world, agent
 
 def test_line_mode_offers_a_fork_of_a_busy_session_and_goes_on_in_forks(world, agent):
     agent.prompt("Begun elsewhere", say("First answer."))
+    world.bar_the_doors()
     with LineMode(world, "resume", term="dumb") as user:
         user.see("open in another a3s process")
         assert len(logs(world)) == 1
@@ -151,6 +153,7 @@ def test_line_mode_offers_a_fork_of_a_busy_session_and_goes_on_in_forks(world, a
 
 def test_the_screen_offers_a_fork_of_a_busy_session_and_goes_on_in_forks(world, agent):
     agent.prompt("Begun elsewhere", say("First answer."))
+    world.bar_the_doors()
     with FullScreen(world, "resume") as screen:
         screen.see("Enter chooses")
         screen.press("escape")

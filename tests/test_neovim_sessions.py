@@ -16,6 +16,7 @@ def saved_ids(agent):
 def test_a_session_from_elsewhere_is_forked_only_when_asked(world):
     other = world.agent()
     other.prompt("Begun elsewhere", say("First answer."))
+    world.bar_the_doors()
     with Neovim(world) as nvim:
         nvim.ex("A3s resume")
         nvim.answer(1)

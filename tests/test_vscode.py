@@ -310,6 +310,7 @@ def test_a_fold_is_shown_while_it_runs_and_when_it_is_over(code):
 def test_a_session_from_elsewhere_is_forked_only_on_request_or_resumed(code, world):
     other = world.agent()
     other.prompt("Begun elsewhere", say("So it was."))
+    world.bar_the_doors()
     code.title_button("Resume a Session")
     code.pick("Begun elsewhere")
     expect(code.ask).to_contain_text("open in another process")

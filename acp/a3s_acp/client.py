@@ -12,7 +12,7 @@ from a3s_acp import __version__
 from a3s_acp.codec import Json
 from a3s_acp.hooks import ClientHook
 from a3s_acp.jsonrpc import Handler, Peer
-from a3s_acp.messages import PROTOCOL_VERSION, Block, SendResult
+from a3s_acp.messages import PROTOCOL_VERSION, Block, SendResult, StayingParams
 from a3s_acp.pipes import LinePipe
 from a3s_acp.views import View
 
@@ -23,6 +23,7 @@ class Listener:
     """Override what you need. As it is, it shows nothing and has nobody to ask."""
 
     attended = False
+    alone = False  # a session that is open elsewhere is refused, and not joined
     hooks: Sequence[ClientHook] = ()  # what `on_hook` is called for, such as {"event": "Stop"}
 
     def capabilities(self) -> Json:
@@ -31,7 +32,11 @@ class Listener:
             **({"elicitation": {"form": {}}} if self.attended else {}),
             "_meta": {
                 "terminal_output": True,
-                "a3s": {"unattended": not self.attended, "hooks": [*self.hooks]},
+                "a3s": {
+                    "unattended": not self.attended,
+                    "alone": self.alone,
+                    "hooks": [*self.hooks],
+                },
             },
         }
 
@@ -57,6 +62,10 @@ class Agent:
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self.disconnected = anyio.Event()
+        self.stays = False  # the server has a session in the background, and will outlive us
+
+    def note_staying(self, params: StayingParams) -> None:
+        self.stays = params["staying"]
 
     async def request(self, method: str, **params: object) -> Any:
         return await self._peer.request(method, {k: v for k, v in params.items() if v is not None})
@@ -110,6 +119,10 @@ class Agent:
         """A listener's Stop hook is called here; once the connection has ended, it cannot be."""
         await self.request("session/close", sessionId=session_id)
 
+    def hand_over(self, session_id: str, prompt: list[Json]) -> None:
+        """Put a prompt in line, and want no reply."""
+        self._peer.notify("session/prompt", {"sessionId": session_id, "prompt": prompt})
+
     def cancel(self, session_id: str) -> None:
         self._peer.notify("session/cancel", {"sessionId": session_id})
 
@@ -125,7 +138,10 @@ def _taking_json(method: Handler) -> Handler:
 
 @asynccontextmanager
 async def connect(server: subprocess.Popen[bytes], listener: Listener) -> AsyncIterator[Agent]:
-    """Initialize a server from `launch.spawn`, and on leaving, see that it exits."""
+    """Initialize a server from `launch.spawn`, and on leaving, see that it exits.
+
+    A server that has a session in the background is left to run.
+    """
     assert server.stdin and server.stdout
     with server.stdin:
         pipe = LinePipe(server.stdout.fileno(), os.dup(server.stdin.fileno()))
@@ -135,11 +151,11 @@ async def connect(server: subprocess.Popen[bytes], listener: Listener) -> AsyncI
         "elicitation/create": _taking_json(listener.on_question),
         "_a3s/hook": _taking_json(listener.on_hook),
     }
-    peer = Peer(pipe, handlers)
+    agent = Agent(peer := Peer(pipe, handlers))
+    handlers["_a3s/staying"] = agent.note_staying
     failure = None
     try:
         async with anyio.create_task_group() as tasks:
-            agent = Agent(peer)
             tasks.start_soon(peer.serve, agent.disconnected.set)
             try:
                 await agent.request(
@@ -155,10 +171,15 @@ async def connect(server: subprocess.Popen[bytes], listener: Listener) -> AsyncI
     finally:
         pipe.close_output()
         server.stdout.close()
-        with anyio.CancelScope(shield=True), anyio.move_on_after(_EXIT_SECONDS):
-            while server.poll() is None:
-                await anyio.sleep(0.002)
-        server.kill()
-        server.wait()
+        if not agent.stays:
+            await _see_out(server)
     if failure:
         raise failure
+
+
+async def _see_out(server: subprocess.Popen[bytes]) -> None:
+    with anyio.CancelScope(shield=True), anyio.move_on_after(_EXIT_SECONDS):
+        while server.poll() is None:
+            await anyio.sleep(0.002)
+    server.kill()
+    server.wait()

@@ -85,14 +85,16 @@ class Peer:
         self.pipe = pipe
         self.connected = True
         self.refused: set[str | None] = set()  # methods that were not run; None for a bad line
+        # Sees each request and notification first, and may take it on in its handler's place.
+        self.divert: Callable[[Json], Awaitable[Any] | None] = lambda message: None
         self._handlers = handlers
         self._explain = explain
         self._ids = itertools.count(1)
         self._awaited: dict[object, asyncio.Future[Json | None]] = {}
         self._running: dict[object, anyio.CancelScope] = {}
 
-    async def serve(self, on_end: Callable[[], None] = lambda: None) -> None:
-        """Read until the input ends, call `on_end`, then let running handlers finish."""
+    async def serve(self, on_end: Callable[[], None] = lambda: None, finish: bool = True) -> None:
+        """Read until the input ends, call `on_end`, then let running handlers `finish`, or not."""
         async with anyio.create_task_group() as handlers:
             try:
                 async for line in self.pipe.lines():
@@ -104,6 +106,13 @@ class Peer:
                 for answer in self._awaited.values():
                     if not answer.done():
                         answer.set_result(None)
+            if not finish:
+                handlers.cancel_scope.cancel()
+
+    async def run(self, message: Json) -> Any:
+        """Give a message that was diverted to its handler after all."""
+        result = self._call(message)
+        return await result if inspect.isawaitable(result) else result
 
     async def request(self, method: str, params: object) -> Any:
         if not self.connected:
@@ -152,7 +161,7 @@ class Peer:
             self._refuse(Code.INVALID_REQUEST, f"Invalid request: {fault}")
         else:
             try:
-                result = self._call(message)
+                result = self.divert(message) or self._call(message)
             except Exception as error:
                 self.refused.add(message["method"] if message["method"] in self._handlers else None)
                 self._fail(message, error)

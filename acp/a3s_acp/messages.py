@@ -190,6 +190,10 @@ class SaveParams(FileParams, FileResult):
     pass
 
 
+class StayingParams(TypedDict):
+    staying: Annotated[bool, "The server will go on after its input ends, so do not kill it"]
+
+
 def exit_code(outcome: SendResult | RpcError) -> int:
     """How a headless run ends, whether by `a3s code exec` or by a piped `session/send`."""
     if isinstance(outcome, RpcError):

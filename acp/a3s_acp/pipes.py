@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import stat
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple, Protocol
@@ -40,9 +41,15 @@ class LinePipe:
     """
 
     def __init__(
-        self, read_fd: int, write_fd: int, on_unread: Callable[[], None] = lambda: None
+        self,
+        read_fd: int,
+        write_fd: int,
+        on_unread: Callable[[], None] = lambda: None,
+        max_unsent: int = MAX_UNSENT,
     ) -> None:
-        self._read_fd, self._write_fd, self._on_unread = read_fd, write_fd, on_unread
+        self.max_unsent = max_unsent
+        self._reading, self._input_ended = anyio.CancelScope(), False
+        self._read_fd, self._write_fd, self.on_unread = read_fd, write_fd, on_unread
         self._loop = asyncio.get_running_loop()
         self._unsent = bytearray()
         self._progress = asyncio.Event()
@@ -54,15 +61,17 @@ class LinePipe:
 
     async def read(self) -> bytes:
         """Whatever arrives next; nothing at the end of the input."""
-        while True:
-            fd = self._read_fd
-            await (anyio.wait_readable(fd) if self._pollable else anyio.lowlevel.checkpoint())
-            try:
-                return os.read(fd, 1 << 18)
-            except BlockingIOError:
-                continue
-            except OSError:
-                return b""
+        while not self._input_ended:
+            fd, self._reading = self._read_fd, anyio.CancelScope()
+            with self._reading:
+                await (anyio.wait_readable(fd) if self._pollable else anyio.lowlevel.checkpoint())
+                try:
+                    return os.read(fd, 1 << 18)
+                except BlockingIOError:
+                    continue
+                except OSError:
+                    break
+        return b""
 
     async def lines(self) -> AsyncIterator[bytes | Oversized]:
         partial, oversized = bytearray(), None
@@ -85,8 +94,8 @@ class LinePipe:
     def send(self, line: bytes) -> None:
         if self._broken:
             return
-        if len(self._unsent) > MAX_UNSENT:
-            self._give_up()
+        if len(self._unsent) > self.max_unsent:
+            self.give_up()
             return
         if not self._unsent:
             self._loop.call_soon(self._flush)
@@ -109,9 +118,23 @@ class LinePipe:
         os.set_blocking(self._write_fd, True)  # whoever shares the pipe expects that
         os.close(self._write_fd)
 
-    def _give_up(self) -> None:
+    def end_input(self) -> None:
+        """Read no more, as if the other side had closed its end."""
+        self._input_ended = True
+        self._reading.cancel()
+
+    def hang_up(self) -> None:
         self.close_output()
-        self._on_unread()
+        self.end_input()
+
+    def close(self) -> None:
+        """Once, when nothing reads any more."""
+        self.hang_up()
+        os.close(self._read_fd)
+
+    def give_up(self) -> None:
+        self.close_output()
+        self.on_unread()
 
     def _flush(self) -> None:
         if self._broken:
@@ -121,7 +144,7 @@ class LinePipe:
         except BlockingIOError:
             pass
         except OSError:
-            self._give_up()
+            self.give_up()
             return
         self._await_room(bool(self._unsent))
         self._progress.set()
@@ -135,3 +158,10 @@ class LinePipe:
                 self._loop.add_writer(self._write_fd, self._flush)
             else:
                 self._loop.remove_writer(self._write_fd)
+
+
+def socket_pipe(connection: socket.socket) -> LinePipe:
+    """On descriptors of its own. A side that does not keep up is hung up on."""
+    pipe = LinePipe(os.dup(connection.fileno()), os.dup(connection.fileno()), max_unsent=MAX_LINE)
+    pipe.on_unread = pipe.end_input
+    return pipe

@@ -14,6 +14,7 @@ EXTENSIONS = {
     "_a3s/files": (messages.FilesResult,),
     "_a3s/read_file": (messages.FileParams, messages.FileResult),
     "_a3s/write_file": (messages.SaveParams, messages.SaveResult),
+    "_a3s/staying": (messages.StayingParams,),
     "_a3s/hook": (hooks.HookParams, hooks.HookResult, hooks.ClientHook),
 }
 

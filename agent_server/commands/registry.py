@@ -29,6 +29,8 @@ _MODULES = (
     "models",
     "choices",
     "sessions",
+    "background",
+    "runs",
     "context",
     "review",
     "status",

@@ -8,6 +8,7 @@ from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.errors import BadInput, UnknownSession
 from agent_server.session.background import Work
+from agent_server.session.presence import holders
 from agent_server.workspace.shell import Job
 
 _MOST_LISTED = 50
@@ -15,17 +16,23 @@ _MOST_LISTED = 50
 
 @command("sessions")
 async def sessions(ctx: CommandContext) -> views.View:
-    """List the newest saved sessions of this folder."""
+    """List the newest saved sessions of this folder, and which of them are running."""
+    states = {held.session: held.state for held in holders(ctx.places.user_dir).values()}
     rows: list[views.Row] = [
         {
-            "cells": [each.title or "(nothing said yet)", _when(each.updated), each.id],
+            "cells": [
+                each.title or "(nothing said yet)",
+                _when(each.updated),
+                each.id,
+                states.get(each.id, ""),
+            ],
             "command": f"resume {each.id}",
         }
         for each in islice(ctx.host.saved(ctx.places.cwd), _MOST_LISTED)
     ]
     if not rows:
         return views.text("None here.")
-    return {"type": "table", "columns": ["Title", "Updated", "Id"], "rows": rows}
+    return {"type": "table", "columns": ["Title", "Updated", "Id", "State"], "rows": rows}
 
 
 @command("sessions delete")

@@ -11,6 +11,7 @@ import anyio.to_thread
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
+from agent_server.session.presence import holders
 
 if TYPE_CHECKING:
     import psutil
@@ -28,8 +29,11 @@ async def top(ctx: CommandContext) -> views.Table:
     if not _seen:  # CPU use is the difference between two looks
         await anyio.to_thread.run_sync(_sample)
         await anyio.sleep(0.1)
-    columns = ["PID", "Process", "CPU %", "CPU trend", "MiB", "Memory trend"]
-    return {**views.table(columns, await anyio.to_thread.run_sync(_sample)), "refresh": 1}
+    columns = ["PID", "Process", "CPU %", "CPU trend", "MiB", "Memory trend", "Sessions"]
+    held, rows = holders(ctx.places.user_dir).values(), await anyio.to_thread.run_sync(_sample)
+    for row in rows:
+        row.append("; ".join(f"{h.session} ({h.state})" for h in held if str(h.pid) == row[0]))
+    return {**views.table(columns, rows), "refresh": 1}
 
 
 def _sample() -> list[list[str]]:

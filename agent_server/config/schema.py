@@ -162,6 +162,11 @@ class ClusterConfig(NamedTuple):
     timeout: Annotated[Count, "Seconds to wait for the scheduler, or for a worker"] = 15
 
 
+class BackgroundConfig(NamedTuple):
+    wait_secs: Annotated[float, AtLeast(0), "How long a question waits for you to attach"] = 86_400
+    idle_secs: Annotated[float, AtLeast(0), "How long it stays with nothing to do"] = 300
+
+
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
@@ -174,6 +179,7 @@ class Settings(NamedTuple):
     hooks: Annotated[list[HookConfig], "A command to run at an event"] = []
     mcp_servers: Annotated[dict[str, McpServerConfig], "An MCP server, labelled with a name"] = {}
     pass_env: Annotated[list[str], "Variables with keys that commands may still see"] = []
+    background: Annotated[BackgroundConfig, "Sessions left running by /bg"] = BackgroundConfig()
     max_tool_rounds: Annotated[Count | None, "In one turn; by default the effort's"] = None
     max_goal_checks: Annotated[Count, "Failed checks after which a goal pauses"] = 20
     max_parallel_tasks: Annotated[Count, "Child agents that run at a time"] = 8

@@ -42,6 +42,10 @@ class Background:
         return {work.number: work for work in self._running if work.number}
 
     @property
+    def is_busy(self) -> bool:
+        return bool(self._running)
+
+    @property
     def agents(self) -> dict[str, Work]:
         return {work.agent: work for work in self._running if work.agent}
 

@@ -86,7 +86,9 @@ class Question(NamedTuple):
 
 
 class Subscriber(Protocol):
-    attended: bool  # someone is there to answer
+    @property
+    def attended(self) -> bool:
+        """Someone is there to answer."""
 
     def notify(self, event: Event) -> None: ...
 

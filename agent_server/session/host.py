@@ -21,6 +21,7 @@ from agent_server.facts.types import FORMAT_VERSION, Choices, Fact, Header, Titl
 from agent_server.knowledge.places import unindex
 from agent_server.models.catalog import Catalog, remember_keys_in_environment
 from agent_server.models.discovery import load_catalog
+from agent_server.session.company import Company
 from agent_server.session.session import AfterTurn, Session, check_choice
 from agent_server.session.tool import Toolbox
 
@@ -33,8 +34,19 @@ class Host:
     ) -> None:
         self.options, self._toolbox, self._after_turn = options, toolbox, after_turn
         self.sessions: dict[str, Session] = {}
+        self.companies: dict[str, Company] = {}  # of the sessions that others may join
+        self.on_background: Callable[[], None] = lambda: None  # when `stays` may have changed
         self._closing: dict[str, anyio.Event] = {}
         remember_keys_in_environment()  # commands that use no model store text too
+
+    @property
+    def stays(self) -> bool:
+        """Whether this process is to outlive the client that started it."""
+        return any(company.in_background for company in self.companies.values())
+
+    @property
+    def user_dir(self) -> Path:
+        return Places.find(self.options, Path("/")).user_dir
 
     def places(self, cwd: Path | None = None) -> Places:
         cwd = cwd or Path(self.options.workspace or ".").expanduser()
@@ -86,8 +98,12 @@ class Host:
         await anyio.to_thread.run_sync(copy_session, source, target, folder)
         return copy_id
 
+    async def summary_of(self, session_id: str) -> Summary | None:
+        path = await self._path_of(session_id, self.config())
+        return store.summarize(path, path.stat().st_mtime)
+
     async def title_of(self, session_id: str) -> str | None:
-        summary = store.summarize(await self._path_of(session_id, self.config()))
+        summary = await self.summary_of(session_id)
         return summary.title if summary else None
 
     async def import_log(self, source: Path, cwd: Path) -> str:
@@ -131,6 +147,9 @@ class Host:
         try:
             await session.close()
         finally:
+            if company := self.companies.get(session_id):
+                await company.disband()
+                del self.companies[session_id]
             self._closing.pop(session_id).set()
 
     async def delete(self, session_id: str) -> bool:
@@ -148,6 +167,8 @@ class Host:
         async with anyio.create_task_group() as closing:
             for session_id in self.sessions:
                 closing.start_soon(self.close, session_id)
+            for closed in self._closing.values():
+                closing.start_soon(closed.wait)
         if local_model := sys.modules.get(
             "agent_server.session.local_model"
         ):  # only if it was used

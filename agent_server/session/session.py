@@ -142,6 +142,10 @@ class Session:
         return {**self.shell.jobs, **self.background.jobs}
 
     @property
+    def is_busy(self) -> bool:
+        return bool(self._in_line) or self.background.is_busy
+
+    @property
     def attended(self) -> bool:
         return any(subscriber.attended for subscriber in self.root.subscribers)
 

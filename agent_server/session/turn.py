@@ -77,12 +77,13 @@ async def run_turn(
     return Outcome(turn.end.stop, turn.text, turn.notes, turn.totals, turn.end.error)
 
 
-async def steer(session: Session, parts: list[Part]) -> bool:
+async def steer(session: Session, parts: list[Part], message_id: str = "") -> bool:
     """Have the running turn take this in before its next request. False if it has ended."""
     parts, notes = await screen_prompt(session, parts)
     if session.steering is None:
         return False
-    session.steering += [UserMessage(new_id(), parts, steers=True), *map(Reminder, notes)]
+    message = UserMessage(message_id or new_id(), parts, steers=True)
+    session.steering += [message, *map(Reminder, notes)]
     return True
 
 

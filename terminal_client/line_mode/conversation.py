@@ -1,5 +1,6 @@
 """`a3s code` and `a3s code resume`: read a line, run it, print what happens."""
 
+import asyncio
 import subprocess
 from argparse import Namespace
 from collections.abc import Awaitable
@@ -20,6 +21,7 @@ from terminal_client.sessions import (
     fork_of,
     fork_offer,
     forked_from,
+    others_working,
     put_offers,
     reopen,
     start_session,
@@ -30,6 +32,7 @@ _LEAVE = ("/exit", "/quit")
 _OWN_COMMANDS = {
     "clear": SlashCommand("Start a new session. This one can be resumed."),
     "resume": SlashCommand("Switch to a saved session.", "[id]"),
+    "attach": SlashCommand("Join a running session live.", "[id]"),
     "fork": SlashCommand("Go on in a copy of this session, or of a saved one.", "[id]"),
     "exit": SlashCommand("Leave. The session can be resumed."),
 }
@@ -48,6 +51,7 @@ class _Conversation(Listener):
     def __init__(self, dialogs: Dialogs, cwd: str) -> None:
         self._dialogs, self._transcript = dialogs, dialogs.transcript
         self._keyboard = dialogs.keyboard
+        self.alone = not dialogs.keyboard.is_terminal  # a script's lines
         self._commands = dict(_OWN_COMMANDS)
         self._commands_known = anyio.Event()
         self._session_id, self._cwd = "", cwd
@@ -55,6 +59,10 @@ class _Conversation(Listener):
         self._resumable = False
         self._exit_code = 0
         self._usage: Json | None = None
+        self._in_background = False
+        self._others_idle = asyncio.Event()  # no turn of another client's is running
+        self._others_idle.set()
+        self._reading = anyio.CancelScope()
 
     def on_update(self, params: Json) -> None:
         match (update := params["update"])["sessionUpdate"]:
@@ -66,6 +74,10 @@ class _Conversation(Listener):
                 self._choices = choices_of(update)
             case "usage_update":
                 self._usage = update
+            case "session_info_update" if (working := others_working(update)) is not None:
+                (self._others_idle.clear if working else self._others_idle.set)()
+                if working:
+                    self._reading.cancel()
             case _:
                 self._transcript.show(update)
 
@@ -85,7 +97,7 @@ class _Conversation(Listener):
             return 130
         self._keyboard.on_interrupt = lambda: agent.cancel(self._session_id)
         self._transcript.line(f"/help lists commands, {self._keyboard.hint}.", "dim")
-        while (line := await self._read()) is not None:
+        while not self._in_background and (line := await self._read()) is not None:
             try:
                 await self._run(line)
             except RpcError as error:
@@ -157,7 +169,7 @@ class _Conversation(Listener):
         say(f"In {self._cwd}", "dim")
 
     def _say_how_to_resume(self) -> None:
-        if self._resumable:
+        if self._resumable and not self._in_background:
             self._transcript.line(f"To go on: a3s code resume {self._session_id}", "dim")
 
     async def _read(self) -> str | None:
@@ -166,8 +178,11 @@ class _Conversation(Listener):
         self._transcript.line("")
         while True:
             try:
-                if line := (await self._keyboard.message()).strip():
-                    return None if line in _LEAVE else line
+                await self._follow_others()
+                self._reading = anyio.CancelScope()
+                with self._reading:
+                    if line := (await self._keyboard.message()).strip():
+                        return None if line in _LEAVE else line
             except EOFError:
                 return None
             except Interrupted:
@@ -176,6 +191,13 @@ class _Conversation(Listener):
                     return None
                 warned = True
                 self._transcript.line("Press Ctrl+C again to leave.", "dim")
+
+    async def _follow_others(self) -> None:
+        """The keyboard is left to that turn's approvals, as in a turn of our own."""
+        if not self._others_idle.is_set():
+            self._set_working(True)
+            await self._others_idle.wait()
+            self._set_working(False)
 
     async def _run(self, line: str) -> None:
         if line.startswith("!"):
@@ -197,7 +219,12 @@ class _Conversation(Listener):
         match words:
             case ["clear"]:
                 await self._clear()
-            case ["resume", session_id]:
+            case ["bg"]:
+                view, self._in_background = await self._agent_command(words), True
+                return view
+            case ["attach"]:
+                return _as_picker("Join which session?", await self._agent_command(words))
+            case ["resume" | "attach", session_id]:
                 try:
                     await self._resume(session_id)
                 except RpcError as error:

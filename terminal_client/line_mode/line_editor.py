@@ -31,7 +31,7 @@ class LineEditor(Keyboard):
 
     def __init__(self) -> None:
         super().__init__()
-        self._muted = ExitStack()
+        self._muted, self._draft = ExitStack(), ""
         # A withdrawn question must have given the terminal back before the next prompt takes it.
         self._terminal = anyio.Lock()
         keys = KeyBindings()
@@ -48,7 +48,13 @@ class LineEditor(Keyboard):
 
     async def message(self) -> str:
         async with self._terminal:
-            return await self._messages.prompt_async([("bold", "> ")], handle_sigint=False)
+            draft, self._draft = self._draft, ""
+            try:
+                ask = self._messages.prompt_async
+                return await ask([("bold", "> ")], default=draft, handle_sigint=False)
+            except anyio.get_cancelled_exc_class():  # another client has started a turn
+                self._draft = self._messages.default_buffer.text
+                raise
 
     async def answer(self, label: str, secret: bool = False) -> str:
         self._drop_typed_ahead()

@@ -10,6 +10,7 @@ from terminal_client.screen.panels.approval import AUTO, ApprovalPanel
 from terminal_client.screen.panels.panel import Panel
 from terminal_client.screen.panels.questions import QuestionPanel
 from terminal_client.screen.screen import Screen
+from terminal_client.sessions import others_working
 
 _PAUSE_SECONDS = 0.6
 
@@ -26,7 +27,9 @@ class Answering(Listener):
         if params["sessionId"] != self._model.session_id:
             return
         self._model.apply(update)
-        if update["sessionUpdate"] == "available_commands_update":
+        if (working := others_working(update)) is not None:
+            self._screen.server.follow(working)
+        elif update["sessionUpdate"] == "available_commands_update":
             self.commands_known.set()
             if not self._screen.menu.open or self._screen.menu.rows.cursor == 0:
                 self._screen.menu.refresh()
@@ -40,6 +43,7 @@ class Answering(Listener):
         asks_by_default = self._model.options.get("mode") == "default"
         offer_auto = asks_by_default and params["toolCall"]["kind"] in ("edit", "execute")
         panel = ApprovalPanel(params, self._model.cwd, offer_auto)
+        panel.send_draft = self._screen.submit
         await self._put(panel, "An approval is waiting")
         choice = panel.choice
         if choice == AUTO:

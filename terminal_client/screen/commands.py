@@ -69,6 +69,24 @@ async def _resume(screen: "Screen", session_id: str) -> None:
         screen.run_command(["sessions"])
 
 
+@_command("attach", hint="[id]")
+async def _attach(screen: "Screen", session_id: str) -> None:
+    """Join a running session live."""
+    await (
+        screen.server.switch(session_id) if session_id else screen.server.show_command(["attach"])
+    )
+
+
+@_command("bg", hint="[off|stop <id>]")
+async def _background(screen: "Screen", argument: str) -> None:
+    """Leave, and keep this session running. Its approvals wait for you."""
+    if argument:
+        await screen.server.show_command(["bg", *argument.split()])
+    elif all(panel.may_leave() for panel in screen.panels):
+        screen.farewell = await screen.server.background()
+        screen.leave()
+
+
 @_command("fork", hint="[id]")
 async def _fork(screen: "Screen", session_id: str) -> None:
     """Go on in a copy of this session, or of a saved one."""

@@ -29,6 +29,7 @@ from terminal_client.sessions import (
     start_session,
 )
 from terminal_client.slash_commands import command_words
+from terminal_client.text_views import as_text
 
 _SLOW_SECONDS, _LONG_TURN_SECONDS = 0.5, 15
 _RESTARTS, _RESTART_WINDOW = 3, 60
@@ -47,6 +48,8 @@ class Link:
         self._agent: Agent
         self._commands_running = 0
         self._status_due = False
+        self._others_idle = asyncio.Event()  # no turn of another client's is running
+        self._others_idle.set()
 
     async def hold(self) -> None:
         """Until cancelled. Raises if no session can be had."""
@@ -99,6 +102,23 @@ class Link:
     def interrupt(self) -> None:
         self._agent.cancel(self._model.session_id)
 
+    def follow(self, working: bool) -> None:
+        """Another client's turn is shown, steered and interrupted like one of ours."""
+        (self._others_idle.clear if working else self._others_idle.set)()
+        if working and self._model.working_since is None:
+            self._model.working_since = time.monotonic()
+            self._screen.spawn(self._work(None))
+
+    async def background(self) -> str:
+        """Hands the queued messages over too, as far as they are prompts. Returns what to say."""
+        async with self._in_order:
+            await self._up.wait()
+            view, queue = await self.command(["bg"]), self._model.queue
+            while queue and not queue[0].draft.startswith("!"):
+                self._agent.hand_over(self._model.session_id, queue.pop(0).blocks)
+            await self.call("_a3s/status")  # once it replies, it has them all
+        return as_text(view)
+
     async def switch(self, session_id: str | None) -> None:
         """To a saved session, or a new one with the same choices."""
         async with self._leaving():
@@ -124,7 +144,7 @@ class Link:
         async with self._in_order:
             await self._up.wait()
             left = self._model.session_id
-            if self._model.working_since is not None:
+            if self._model.working_since is not None and self._others_idle.is_set():
                 raise ValueError("A turn is running. Press Esc first.")
             yield
             if left != self._model.session_id:
@@ -203,6 +223,7 @@ class Link:
         await carry_over(self._agent, session, chosen)
 
     async def _load(self, session_id: str, cwd: str) -> Json:
+        self.follow(False)
         self._model.begin_session(session_id)
         self._model.cwd = self._screen.composer.cwd = cwd
         self._screen.viewport.top = self._screen.viewport.selection = None
@@ -212,6 +233,7 @@ class Link:
         return opened
 
     def _adopt(self, session: Json) -> None:
+        self.follow(False)
         said = [] if self._model.session_id else self._model.entries
         self._model.begin_session(session["sessionId"])
         self._model.entries = said
@@ -237,13 +259,13 @@ class Link:
         await self.ready()
         return command_words(text, self._model.commands)
 
-    async def _work(self, first: Prompt) -> None:
+    async def _work(self, first: Prompt | None) -> None:
         """Then the queue. After a failure or an interruption, that goes back to the input."""
         model, screen, began = self._model, self._screen, time.monotonic()
         ticking = asyncio.create_task(self._tick())
         try:
-            going_on = await self._run(first)
-            while going_on and model.queue:
+            going_on = first is None or await self._run(first)
+            while going_on and await self._others_idle.wait() and model.queue:
                 going_on = await self._run(model.queue.pop(0))
         finally:
             ticking.cancel()
@@ -254,6 +276,8 @@ class Link:
             self.refresh_status()
             if time.monotonic() - began > _LONG_TURN_SECONDS:
                 terminal.notify(screen.app.output, "The turn has ended")
+        model.end_message()
+        self.follow(not self._others_idle.is_set())
 
     async def _run(self, prompt: Prompt) -> bool:
         """False if it was cut short."""

@@ -28,8 +28,8 @@ def run_screen(launcher: Launcher, flags: Namespace) -> int:
         terminal.send(screen.app.output, terminal.LEAVE)
     for place in places:
         print(f"What you had not sent is in {place}")
-    if screen.model.title:
-        print(f"To go on: a3s code resume {screen.model.session_id}")
+    if screen.farewell or screen.model.title:
+        print(screen.farewell or f"To go on: a3s code resume {screen.model.session_id}")
     if failure:
         return _explain(failure, launcher)
     return 128 + signals[0] if signals else 0

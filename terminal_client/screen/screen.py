@@ -39,6 +39,7 @@ class Screen:
         self.link: Link | None = None  # until the protocol's libraries have loaded
         self.linked = asyncio.Event()
         self.is_outside = False
+        self.farewell = ""  # printed on leaving, in place of how to resume
         self.theme = self.saved.theme if self.saved.theme in THEMES else AUTO
         self.preview: str | None = None
         self.panels: list[Panel] = []

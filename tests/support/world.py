@@ -124,6 +124,10 @@ class World:
     def log_of(self, session):
         return next((self.home / ".a3s" / "sessions").glob(f"*/{session}.jsonl"))
 
+    def bar_the_doors(self):
+        """No session that is open now can be joined, as if its holder were on another machine."""
+        shutil.rmtree(self.home / ".a3s" / "run")
+
     def close(self):
         complaints = "".join(client.stderr() for client in self._clients)
         for client in self._clients:

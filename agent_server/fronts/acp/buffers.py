@@ -1,5 +1,6 @@
 """The files that the client's editor has open."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,17 @@ from a3s_acp.jsonrpc import Code, Disconnected, Peer, RpcError
 from agent_server.errors import ToolError
 from agent_server.session.session import Session
 
-_EDITOR_SECONDS = 30
+_EDITOR_SECONDS, _GUEST_SECONDS = 30, 5
 
 
 class Buffers:
     """A session's `Editor`."""
 
-    def __init__(self, peer: Peer, session: Session, writes: bool) -> None:
+    def __init__(
+        self, peer: Peer, session: Session, writes: bool, give_up: Callable[[], None] | None
+    ) -> None:
+        """With `give_up`, an editor that stalls is waited for only briefly, and only once."""
+        self._give_up = give_up
         self._peer, self._session, self._writes = peer, session, writes
 
     async def read(self, path: Path) -> str | None:
@@ -40,7 +45,10 @@ class Buffers:
         return True
 
     async def _request(self, method: str, path: Path, **params: str) -> Any:
-        with anyio.move_on_after(_EDITOR_SECONDS):
+        seconds = _GUEST_SECONDS if self._give_up else _EDITOR_SECONDS
+        with anyio.move_on_after(seconds):
             where = {"sessionId": self._session.id, "path": str(path)}
             return await self._peer.request(method, where | params)
-        raise ToolError(f"The editor did not answer about {path} within {_EDITOR_SECONDS} s.")
+        if self._give_up:
+            self._give_up()
+        raise ToolError(f"The editor did not answer about {path} within {seconds} s.")

@@ -32,6 +32,7 @@ class ClientCan(NamedTuple):
     show_forms: bool = False
     titles_are_markdown: bool = False
     ask_someone: bool = True
+    may_join: bool = False  # not if headless: that counts on its own flags, and on being alone
     is_script: bool = False  # it never sent initialize
     hooks: Sequence[HookConfig] = ()
 
@@ -61,6 +62,7 @@ class ClientCan(NamedTuple):
             show_forms=has("elicitation", "form"),
             titles_are_markdown=(info or {}).get("name") == "zed",
             ask_someone=not has("_meta", "a3s", "unattended"),
+            may_join=not (has("_meta", "a3s", "unattended") or has("_meta", "a3s", "alone")),
             hooks=hooks,
         )
 

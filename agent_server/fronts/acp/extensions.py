@@ -7,19 +7,20 @@ from a3s_acp import messages as m
 from a3s_acp.jsonrpc import Handler
 from agent_server.commands.registry import CommandContext, run_command, runs_as_turn
 from agent_server.errors import BadInput, Failure
+from agent_server.facts.types import new_id
 from agent_server.fronts.acp.content import to_parts
+from agent_server.fronts.acp.links import Links
 from agent_server.fronts.acp.outcomes import report
 from agent_server.jobs.research import lead_for
 from agent_server.masking import mask
-from agent_server.session.host import Host
 from agent_server.session.turn import run_turn, steer
 
 
 class Extensions:
     def __init__(
-        self, host: Host, while_connected: Callable[[], AbstractContextManager[object]]
+        self, links: Links, while_connected: Callable[[str], AbstractContextManager[object]]
     ) -> None:
-        self._host, self._while_connected = host, while_connected
+        self._links, self._host, self._while_connected = links, links.host, while_connected
         self.handlers: dict[str, Handler] = {
             "_session/steering": self._steer,
             "_a3s/command": self._command,
@@ -35,13 +36,15 @@ class Extensions:
         parts = to_parts(params["prompt"], session.log.blobs)
         lead = lead_for(parts)  # research waits for a turn of its own
         if session.steering is not None and lead is None:
-            return {"outcome": "injected" if await steer(session, parts) else "failed"}
+            self._links.get(session.id).steered.add(message_id := new_id())
+            return {"outcome": "injected" if await steer(session, parts, message_id) else "failed"}
         report(session.id, await run_turn(session, parts, lead=lead))
         return {"outcome": "startedNewTurn"}
 
     async def _command(self, params: m.CommandParams) -> m.CommandResult:
         session = self._host.get(params["sessionId"]) if "sessionId" in params else None
-        with self._while_connected() if runs_as_turn(params["words"]) else nullcontext():
+        is_turn = runs_as_turn(params["words"])
+        with self._while_connected(params.get("sessionId", "")) if is_turn else nullcontext():
             return {"view": await run_command(CommandContext(self._host, session), params["words"])}
         raise Failure("The command was cancelled, since its client has gone.")
 

@@ -18,6 +18,7 @@ from agent_server.fronts.acp.capabilities import AUTH_ID
 from agent_server.fronts.acp.extensions import Extensions
 from agent_server.fronts.acp.link import Link
 from agent_server.fronts.acp.links import Links
+from agent_server.fronts.acp.seat import Seat
 from agent_server.session.host import NEWEST
 from agent_server.tools.registry import mcp_in_use, mcp_of
 
@@ -27,7 +28,7 @@ _PAGE = 100
 class Front(ABC):
     def __init__(self, links: Links) -> None:
         self._links, self._host = links, links.host
-        self._prompts: set[anyio.CancelScope] = set()
+        self._prompts: dict[anyio.CancelScope, str] = {}  # and each one's session
 
     @abstractmethod
     def initialize(self, params: m.InitializeParams) -> Json: ...
@@ -41,25 +42,28 @@ class Front(ABC):
             "session/delete": self._delete,
             "session/set_title": self._set_title,
             "session/set_config_option": self._set_option,
-            **Extensions(self._host, self._while_connected).handlers,
+            **Extensions(self._links, self._while_connected).handlers,
         }
 
     def cancel_prompts(self) -> None:
-        for scope in self._prompts:
-            scope.cancel()
+        """Those of a guest go on, like those of a session in the background."""
+        for scope, session_id in self._prompts.items():
+            company = self._host.companies.get(session_id)
+            if not (self._links.guest_of or (company and company.in_background)):
+                scope.cancel()
 
     @abstractmethod
     def _describe(self, link: Link) -> Json:
         """The reply to a request that opens a session."""
 
     @contextmanager
-    def _while_connected(self) -> Iterator[anyio.CancelScope]:
+    def _while_connected(self, session_id: str) -> Iterator[anyio.CancelScope]:
         with anyio.CancelScope() as scope:
-            self._prompts.add(scope)
+            self._prompts[scope] = session_id
             try:
                 yield scope
             finally:
-                self._prompts.discard(scope)
+                del self._prompts[scope]
 
     async def _authenticate(self, params: m.AuthenticateParams) -> Json:
         if params["methodId"] != AUTH_ID:
@@ -77,8 +81,22 @@ class Front(ABC):
         copy = await self._host.fork(params["sessionId"], _checked_cwd(params))
         return {"sessionId": copy, **self._describe(await self._open(copy, params))}
 
-    async def _open(self, session_id: str, params: m.NewSessionParams) -> Link:
-        return _set_up(await self._links.open(session_id, _checked_cwd(params)), params)
+    async def _open(
+        self, session_id: str, params: m.NewSessionParams, replay: list[Json] | None = None
+    ) -> Seat:
+        """`replay`, if there is to be one, is what follows the history."""
+        seat = await self._links.open(session_id, _checked_cwd(params))
+        if not seat.joins:  # joining gives a session nothing more to reach
+            _set_up(seat, params)
+        try:
+            if replay is not None:
+                await seat.replay(*replay)
+        finally:
+            seat.welcome(bool(params.get("additionalDirectories") or params.get("mcpServers")))
+        return seat
+
+    def _opened(self, seat: Seat) -> Json:
+        return self._describe(seat) | ({"_meta": {"a3s": {"joined": True}}} if seat.joins else {})
 
     def _list(self, params: m.ListSessionsParams) -> Json:
         cwd = _absolute(params["cwd"]) if "cwd" in params else None

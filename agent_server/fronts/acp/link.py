@@ -7,14 +7,12 @@ from typing import Any
 
 import anyio
 
-from a3s_acp.codec import Json
+from a3s_acp.codec import Json, dumps
 from a3s_acp.jsonrpc import Peer, RpcError
-from agent_server.errors import Failure
+from a3s_acp.pipes import LinePipe
 from agent_server.facts.types import Title, TurnEnd, UserMessage
-from agent_server.fronts.acp.buffers import Buffers
 from agent_server.fronts.acp.capabilities import ClientCan
 from agent_server.fronts.acp.outcomes import ending
-from agent_server.fronts.acp.under_way import UnderWay
 from agent_server.fronts.acp.updates import Translator
 from agent_server.session.events import (
     Approval,
@@ -25,18 +23,19 @@ from agent_server.session.events import (
     as_its_own,
     history,
 )
-from agent_server.session.hooks import Hook
 from agent_server.session.session import Session
+from agent_server.session.under_way import UnderWay
 
 _OPTION_KINDS = {"once": "allow_once", "always": "allow_always", "reject": "reject_once"}
 
 
 class Link:
-    """The session's `Subscriber`. Each running child has one too, if the client can show it."""
+    """Each running child has one too, if the client can show it."""
 
     def __init__(
         self,
         peer: Peer,
+        pipe: LinePipe,
         client: ClientCan,
         shapes: type[Translator],
         session: Session,
@@ -50,26 +49,25 @@ class Link:
         self.prompts = 0  # sent under version 2 and not over: work goes on after a question
         self._under_way = UnderWay()
         self._held: list[Json] | None = None  # live updates that wait for a replay to end
-
-    def subscribe(self) -> None:
-        session, client = self.session, self._client
-        session.subscribers.append(self)
-        session.hooks.of_clients += [Hook(h, "of the client", self._hook) for h in client.hooks]
-        if client.read_files:
-            session.files.editor = Buffers(self._peer, session, client.write_files)
+        self._pipe, self._held_bytes = pipe, 0
 
     def send(self, updates: Iterable[Json]) -> None:
         if self._held is None:
             self._write(updates)
-        else:
-            self._held += updates
+            return
+        for update in updates:
+            self._held.append(update)
+            self._held_bytes += len(dumps(update))
+        if self._held_bytes > self._pipe.max_unsent:
+            self._held.clear()
+            self._pipe.give_up()
 
     def notify(self, event: Event) -> None:
         if isinstance(event, FromChild):
             self._notify_of_child(event)
             return
         self._under_way.note(event)
-        self.send(self.translator.updates(event))
+        self.send(self._updates(event))
         if isinstance(event, UserMessage):
             self.report({"state": "running"})
         elif isinstance(event, TurnEnd):
@@ -92,8 +90,7 @@ class Link:
                     await anyio.sleep(0)
             self._write([translator.usage(), *last] if session.state.context_used else last)
         finally:
-            held, self._held = self._held, None
-            self._write(held or ())
+            self._release()
 
     async def approve(self, approval: Approval) -> Decision | None:
         owner = self._showing(approval.call.id) or self
@@ -136,6 +133,13 @@ class Link:
                 return ". ".join(str(content[name]) for name in properties if content.get(name))
         return None if answer is None else ""
 
+    def _updates(self, event: Event) -> Iterable[Json]:
+        return self.translator.updates(event)
+
+    def _release(self) -> None:
+        held, self._held, self._held_bytes = self._held, None, 0
+        self._write(held or ())
+
     def _write(self, updates: Iterable[Json]) -> None:
         for update in updates:
             self._peer.notify("session/update", {"sessionId": self.session.id, "update": update})
@@ -147,7 +151,7 @@ class Link:
                 self.notify(shown)
             return
         if (link := self._children.get(child.id)) is None:
-            link = Link(self._peer, self._client, self._shapes, child, self)
+            link = Link(self._peer, self._pipe, self._client, self._shapes, child, self)
             self._children[child.id] = link
             link._tell_parent()
         if isinstance(event, Title):
@@ -165,12 +169,6 @@ class Link:
         if call_id in self.translator.open_calls:
             return self
         return next(filter(None, (c._showing(call_id) for c in self._children.values())), None)
-
-    async def _hook(self, payload: Json) -> object:
-        try:
-            return await self._peer.request("_a3s/hook", payload)
-        except RpcError as error:
-            raise Failure(error.message) from None
 
     async def _ask(self, method: str, **params: object) -> Any:
         """None if nobody can answer."""

@@ -31,7 +31,6 @@ from agent_server.facts.types import (
 from agent_server.fronts.acp.capabilities import ClientCan
 from agent_server.fronts.acp.content import text_block, text_blocks, to_blocks
 from agent_server.fronts.acp.folds import compaction_update, fold_notice
-from agent_server.fronts.acp.under_way import KEPT_OUTPUT
 from agent_server.session.events import (
     Approval,
     CallOutput,
@@ -43,6 +42,7 @@ from agent_server.session.events import (
 )
 from agent_server.session.options import options_of
 from agent_server.session.session import Session
+from agent_server.session.under_way import KEPT_OUTPUT
 
 _MAX_TITLE = 1 << 17
 _MARKUP = re.compile(r"[\\`*\[<~&]|\b_|_\b")
@@ -51,6 +51,7 @@ _CATEGORIES = {"mode": "mode", "model": "model", "effort": "thought_level"}
 
 class Translator(ABC):
     option_id: str  # the name of a config option's id field
+    tells_states: bool  # of every turn, whoever started it
 
     def __init__(self, session: Session, client: ClientCan, replaying: bool = False) -> None:
         self._session, self._client, self._replaying = session, client, replaying
@@ -82,9 +83,8 @@ class Translator(ABC):
                 return self._finished(event, self._output.pop(event.id, None))
             case Spend():
                 return [self.usage()]
-            case UserMessage(message_id, parts):
-                blobs = self._session.log.blobs
-                blocks = (block for part in parts for block in to_blocks(part, blobs))
+            case UserMessage(message_id):
+                blocks = self._blocks(event)
                 if parent := self._session.parent:
                     sides = {"senderSessionId": parent.id, "recipientSessionId": self._session.id}
                     message = {"messageId": message_id, **sides, "content": [*blocks]}
@@ -100,11 +100,18 @@ class Translator(ABC):
                 return [{"sessionUpdate": "session_info_update", "title": text}]
             case Fold() | Folding():
                 return self._folding(event)
-            case Notice(severity, text) if self._client.show_notices:
-                return [{"sessionUpdate": "notice", "severity": severity, "title": text}]
-            case Notice(_, text):
-                return self.updates(Delta(new_id(), "text", f"\n\n> {inert(text)}\n\n"))
+            case Notice():
+                return [notice(event, self._client)]
         return ()
+
+    def message_of_another(self, message: UserMessage) -> Iterable[Json]:
+        """What the user has just said through another client."""
+        return self._message("user_message", message.id, self._blocks(message))
+
+    @staticmethod
+    @abstractmethod
+    def turn_of_another(state: Json) -> Iterable[Json]:
+        """The start or the end of a turn for which this client awaits no reply."""
 
     def usage(self) -> Json:
         session, cost = self._session, self._session.state.totals.cost
@@ -173,6 +180,9 @@ class Translator(ABC):
     @abstractmethod
     def _command(self, command: Json, hint: str) -> Json: ...
 
+    def _blocks(self, message: UserMessage) -> Iterator[Json]:
+        return (b for part in message.parts for b in to_blocks(part, self._session.log.blobs))
+
     def _choices(self) -> Iterable[Json]:
         return [{"sessionUpdate": "config_option_update", **self.options()}]
 
@@ -219,6 +229,13 @@ class Translator(ABC):
         elif result.output:
             content.append(fenced_content(result.output))
         yield call_update(result.id, status=self._status(result), content=content)
+
+
+def notice(event: Notice, client: ClientCan) -> Json:
+    if client.show_notices:
+        return {"sessionUpdate": "notice", "severity": event.severity, "title": event.text}
+    quoted = text_block(f"\n\n> {inert(event.text)}\n\n")
+    return {"sessionUpdate": "agent_message_chunk", "messageId": new_id(), "content": quoted}
 
 
 def call_fields(call: CallOpened, client: ClientCan) -> Json:

@@ -11,11 +11,10 @@ from agent_server.fronts.acp.front import Front
 from agent_server.fronts.acp.link import Link
 from agent_server.fronts.acp.links import Links
 from agent_server.fronts.acp.prompting import run_prompt
+from agent_server.fronts.acp.seat import SETTLE_SECONDS
 from agent_server.fronts.acp_v1.updates import TranslatorV1, modes
 from agent_server.session.requests import warm_up
 
-# Zed drops updates that come right after the reply that names the session.
-_ANNOUNCE_SECONDS = 0.1
 _AGENT = {
     "protocolVersion": 1,
     "agentInfo": can.INFO,
@@ -52,16 +51,14 @@ class FrontV1(Front):
         }
 
     def _describe(self, link: Link) -> Json:
-        asyncio.get_running_loop().call_later(_ANNOUNCE_SECONDS, self._announce, link)
+        asyncio.get_running_loop().call_later(SETTLE_SECONDS, self._announce, link)
         return modes(link.session) | link.translator.options()
 
     async def _load(self, params: m.OpenSessionParams) -> Json:
-        link = await self._open(params["sessionId"], params)
-        await link.replay()
-        return self._describe(link)
+        return self._opened(await self._open(params["sessionId"], params, replay=[]))
 
     async def _resume(self, params: m.OpenSessionParams) -> Json:
-        return self._describe(await self._open(params["sessionId"], params))
+        return self._opened(await self._open(params["sessionId"], params))
 
     def _set_mode(self, params: m.SetModeParams) -> Json:
         self._host.get(params["sessionId"]).choose("mode", params["modeId"])
@@ -69,7 +66,7 @@ class FrontV1(Front):
 
     async def _prompt(self, params: m.PromptParams) -> Json:
         link, stop_reason = self._links.get(params["sessionId"]), "cancelled"
-        with self._while_connected():
+        with self._while_connected(link.session.id):
             stop_reason = (await run_prompt(self._host, link, params["prompt"]))["stopReason"]
         if link not in self._prompted:  # again, in case the client dropped the first announcement
             self._prompted.add(link)

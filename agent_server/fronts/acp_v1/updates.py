@@ -23,7 +23,7 @@ def modes(session: Session) -> Json:
 
 
 class TranslatorV1(Translator):
-    option_id = "id"
+    option_id, tells_states = "id", False
 
     def _user_message(self, message_id: str, blocks: Iterable[Json]) -> Iterable[Json]:
         """The client shows a live one by itself."""
@@ -31,6 +31,11 @@ class TranslatorV1(Translator):
 
     def state(self, state: Json) -> Iterable[Json]:
         return ()  # the reply to the prompt tells it
+
+    @staticmethod
+    def turn_of_another(state: Json) -> Iterable[Json]:
+        working = {"working": state["state"] != "idle"}
+        return [{"sessionUpdate": "session_info_update", "_meta": {"a3s": working}}]
 
     def permission(self, approval: Approval) -> Json:
         return {"toolCall": self._call_to_approve(approval)}

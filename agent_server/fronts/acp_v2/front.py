@@ -72,14 +72,13 @@ class FrontV2(Front):
         return {}
 
     async def _close(self, params: m.SessionParams) -> Json:
-        return await super()._close(params) if params["sessionId"] in self._host.sessions else {}
+        return await super()._close(params) if params["sessionId"] in self._links.by_id else {}
 
     async def _resume(self, params: m.ResumeParams) -> Json:
-        link = await self._open(params["sessionId"], params)
-        if "replayFrom" in params:
-            await link.replay({"sessionUpdate": "replay_complete"})
+        replay = [{"sessionUpdate": "replay_complete"}] if "replayFrom" in params else None
+        link = await self._open(params["sessionId"], params, replay)
         link.report(link.state)
-        return self._describe(link)
+        return self._opened(link)
 
     async def _prompt(self, params: m.KeyedPromptParams, answer: Answer) -> Json:
         """Every attempt with one key gets in line, and the first to be taken answers them all."""
@@ -101,7 +100,7 @@ class FrontV2(Front):
                 if other is not scope:
                     other.cancel()
 
-        with self._while_connected() as scope:
+        with self._while_connected(link.session.id) as scope:
             attempts[scope], end = answer, TurnEnd("cancelled")
             link.prompts += 1
             try:

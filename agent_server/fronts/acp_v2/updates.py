@@ -15,12 +15,16 @@ _STATUSES = {"ok": "completed", "interrupted": "cancelled"}
 
 
 class TranslatorV2(Translator):
-    option_id = "configId"
+    option_id, tells_states = "configId", True
 
     def _user_message(self, message_id: str, blocks: Iterable[Json]) -> Iterable[Json]:
         return self._message("user_message", message_id, blocks)
 
     def state(self, state: Json) -> Iterable[Json]:
+        return self.turn_of_another(state)
+
+    @staticmethod
+    def turn_of_another(state: Json) -> Iterable[Json]:
         return [{"sessionUpdate": "state_update", **state}]
 
     def permission(self, approval: Approval) -> Json:

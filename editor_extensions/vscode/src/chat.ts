@@ -26,11 +26,24 @@ export class Chat {
   private readonly waiting = new Map<string, (answer: Answer) => void>();
   private readonly changed = new Map<string, Entry>();
   private wasReset = false;
+  /** Another client has started the turn that runs. */
+  private following = false;
+  ownTurns = 0;
   private frame?: NodeJS.Timeout;
 
   set(patch: Partial<State>): void {
     Object.assign(this.state, patch);
     this.schedule();
+  }
+
+  follow(following: boolean): void {
+    this.following = following;
+    this.countTurns(0);
+  }
+
+  countTurns(change: number): void {
+    this.ownTurns += change;
+    this.set({ working: this.ownTurns > 0 || this.following });
   }
 
   /** Adds an entry, or replaces the one with that id. */

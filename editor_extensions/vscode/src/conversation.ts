@@ -34,7 +34,6 @@ export class Conversation {
   private readonly returned = new vscode.EventEmitter<string>();
   /** Text that did not reach the session, for the input box to take back. */
   readonly onReturned = this.returned.event;
-  private running = 0;
   private readonly commands = new Set<AbortController>();
 
   constructor(
@@ -66,6 +65,7 @@ export class Conversation {
     await link.ready();
     const [name, id] = words;
     if (name === "clear") return link.startAfresh();
+    if (name === "attach" && id) return link.resume(id);
     if (name === "resume") return id ? link.resume(id) : showHistory(link);
     if (name === "fork") return link.fork(id ?? link.sessionId ?? "");
     const view = await this.fetchView(words);
@@ -108,7 +108,7 @@ export class Conversation {
 
   /** A message that led to nothing goes back to the input box. */
   private async prompt(text: string, attached: acp.ContentBlock[]): Promise<void> {
-    const steers = this.running > 0 && !text.startsWith("/");
+    const steers = this.chat.state.working && !text.startsWith("/");
     const prompt = [{ type: "text", text }, ...attached];
     const id = this.chat.put({ type: "user", text, chips: attached.map(chipOf) });
     try {
@@ -149,14 +149,14 @@ export class Conversation {
   }
 
   private async work(method: string, params: object): Promise<Ending> {
-    this.chat.set({ working: ++this.running > 0 });
+    this.chat.countTurns(1);
     try {
       const ending = await this.link.call<Ending>(method, params);
       const why = ENDINGS[ending.stopReason ?? ""];
       if (why) this.chat.say("warning", why);
       return ending;
     } finally {
-      this.chat.set({ working: --this.running > 0 });
+      this.chat.countTurns(-1);
     }
   }
 }

@@ -6,20 +6,26 @@ import type { Chat } from "./chat";
 import { obstacleFor, workspaceObstacle } from "./obstacles";
 import { Code, hasCode, messageOf, Server } from "./server";
 import type { View } from "./shared";
-import { optionsOf, type Updates } from "./updates";
+import { optionsOf, ours, type Updates } from "./updates";
 
 const RESTARTS = 3;
 const RESTART_WINDOW_MS = 60_000;
 const LAST_SESSION = "session";
 
 type Choices = Record<string, string>;
-type Opened = { sessionId: string; configOptions?: acp.SessionConfigOption[] | null };
+type Opened = Pick<acp.NewSessionResponse, "sessionId" | "configOptions" | "_meta">;
+
+function stayingOf(params: unknown): boolean {
+  return (params as { staying?: unknown }).staying === true;
+}
 
 export class Link {
   sessionId?: string;
   private server?: Server;
   /** Starts and changes of session run one after another, and no message overtakes them. */
   private queue?: Promise<void>;
+  /** The session is another process's, and keeps the choices that it has there. */
+  private joined = false;
   private crashes: number[] = [];
   /** While a session is being opened, so that a failure leaves the chat as it was. */
   private held?: acp.SessionNotification[];
@@ -32,6 +38,9 @@ export class Link {
     private readonly log: vscode.OutputChannel,
   ) {
     client.onNotification("session/update", ({ params }) => this.receive(params));
+    client.onNotification("_a3s/staying", stayingOf, ({ params }) => {
+      if (this.server) this.server.stays = params;
+    });
   }
 
   /** A session works in the first folder, and may use the others. */
@@ -129,7 +138,7 @@ export class Link {
   }
 
   private requireIdle(): void {
-    if (this.sessionId && this.chat.state.working)
+    if (this.sessionId && this.chat.ownTurns > 0)
       throw new Error("A turn is running. Stop it first.");
   }
 
@@ -146,7 +155,7 @@ export class Link {
         if (this.server === server) void this.recover(cause);
       });
       await this.reopen();
-      await this.carryOver(chosen);
+      if (!this.joined) await this.carryOver(chosen);
     } catch (error) {
       this.chat.set({ obstacle: obstacleFor(error) });
     } finally {
@@ -212,7 +221,10 @@ export class Link {
     const held: acp.SessionNotification[] = [];
     this.held = held;
     try {
-      const { sessionId, configOptions } = await request();
+      const opened = await request();
+      const { sessionId, configOptions } = opened;
+      this.joined = ours<{ joined: boolean }>(opened).joined === true;
+      this.chat.follow(false);
       this.sessionId = sessionId;
       this.updates.clear();
       this.chat.set({ options: optionsOf(configOptions ?? []), obstacle: undefined });

@@ -39,6 +39,8 @@ export class Server {
   readonly agent: acp.ClientContext;
   /** Resolves with the cause once the process has ended. */
   readonly ended: Promise<string>;
+  /** It has a session in the background, and goes on when we leave. */
+  stays = false;
   private readonly process: ChildProcessWithoutNullStreams;
   private readonly connection: acp.ClientConnection;
 
@@ -47,7 +49,7 @@ export class Server {
     const program = findProgram(settings.get<string>("path") || "a3s");
     const args = ["code", "acp", ...settings.get<string[]>("arguments", [])];
     log.appendLine(`Starting ${program} in ${cwd}`);
-    this.process = spawn(program, args, { cwd });
+    this.process = spawn(program, args, { cwd, detached: true }); // /bg outlives the window
     let said = "";
     this.process.stderr.setEncoding("utf8").on("data", (text: string) => {
       log.append(text);
@@ -92,6 +94,7 @@ export class Server {
   async stop(): Promise<void> {
     this.connection.close();
     this.process.stdin.end();
+    if (this.stays) return;
     const limit = setTimeout(() => this.process.kill("SIGKILL"), STOP_SECONDS * 1000);
     await this.ended;
     clearTimeout(limit);

@@ -75,9 +75,12 @@ export class Updates {
       case "config_option_update":
         chat.set({ options: optionsOf(update.configOptions) });
         break;
-      case "session_info_update":
+      case "session_info_update": {
+        const { working } = ours<{ working: boolean }>(update);
+        if (working !== undefined) chat.follow(working);
         chat.set({ title: update.title ?? chat.state.title });
         break;
+      }
       case "available_commands_update":
         this.announce(update.availableCommands);
         break;

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 
 from prompt_toolkit.buffer import Buffer
 
@@ -32,6 +33,7 @@ class ApprovalPanel(Asking):
 
     def __init__(self, request: Json, cwd: str, offer_auto: bool) -> None:
         self._draft = Buffer()
+        self.send_draft: Callable[[], None] = lambda: None
         self._letter: tuple[str, asyncio.TimerHandle] | None = None
         self._kept_message = ""
         self._set_writing(False)
@@ -59,6 +61,8 @@ class ApprovalPanel(Asking):
         if self.label or len(key) > 1 or not key.isprintable():
             if self._listening and key in ("up", "down") and self._writing:
                 self._set_writing(False)
+            elif key == "enter" and self._writing and self._draft.text.strip() == "/bg":
+                self.send_draft()  # the way to decide later
             elif not (key == "enter" and self._writing):
                 self._take_letter()
                 super().press(key)

@@ -66,7 +66,9 @@ end
 ---@param words string[]
 local function run(words)
   local name = words[1]
-  if own[name] and own[name].run then
+  if name == "attach" and words[2] then
+    return session.resume(words[2])
+  elseif own[name] and own[name].run then
     return own[name].run(words[2] and table.concat(words, " ", 2))
   end
   local view = fetch_view(words)

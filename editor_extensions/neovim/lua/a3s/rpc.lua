@@ -38,6 +38,7 @@ function M.start(command, handlers)
   local peer = { handlers = handlers, awaited = {}, serving = {}, partial = {}, last_id = 0 }
   setmetatable(peer, Peer).log = ""
   local streams = {
+    detach = true, -- so that /bg outlives Neovim; otherwise the end of its input stops it
     stdin = true,
     stdout = vim.schedule_wrap(function(_, data)
       peer:receive(data or "")

@@ -49,6 +49,7 @@ local function leave(next_id)
     transcript.clear()
   end
   state.id, state.title, state.usage, state.commands = nil, nil, nil, nil
+  state.following = false
 end
 
 ---@async
@@ -59,7 +60,8 @@ end
 local function adopt(id, cwd, opened, choices)
   holder, state.id, state.cwd = server.peer, id, cwd
   state.set_choices(opened.configOptions)
-  for option, value in vim.spairs(choices or {}) do
+  local is_shared = vim.tbl_get(opened, "_meta", "a3s", "joined")
+  for option, value in vim.spairs(not is_shared and choices or {}) do
     if state.choices[option] ~= value then
       local setting = { sessionId = id, configId = option, value = value }
       state.set_choices(server.request("session/set_config_option", setting).configOptions)

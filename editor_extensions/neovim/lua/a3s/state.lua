@@ -10,11 +10,13 @@ local M = {
   attachments = {}, ---@type a3s.Attachment[] for the next message
   waiting = {}, ---@type a3s.Waiting[] approvals and questions, oldest first
   turns = 0, -- that have not ended
+  following = false, -- a turn that another client started
 }
 
 ---@return string
 function M.activity()
-  return #M.waiting > 0 and "waiting" or M.turns > 0 and "working" or M.id and "ready" or ""
+  local works = M.turns > 0 or M.following
+  return #M.waiting > 0 and "waiting" or works and "working" or M.id and "ready" or ""
 end
 
 ---@param options table[] ACP config options

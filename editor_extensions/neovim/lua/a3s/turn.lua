@@ -48,7 +48,7 @@ function M.say(message)
   local ok, outcome = pcall(session.ensure)
   local was_taken_up = false
   if ok then
-    local steers = state.turns > 0 and not vim.startswith(message, "/")
+    local steers = (state.turns > 0 or state.following) and not vim.startswith(message, "/")
     local entry = transcript.add({ kind = "user", text = message, attached = labels })
     panel.follow()
     ok, outcome = run(steers and "_session/steering" or "session/prompt", { prompt = blocks })

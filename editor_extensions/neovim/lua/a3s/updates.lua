@@ -41,7 +41,8 @@ on.agent_thought_chunk = chunks("thought")
 function on.tool_call(update)
   local entry = transcript.upsert("call", update.toolCallId)
   entry.call = vim.tbl_deep_extend("force", entry.call or {}, update)
-  if state.turns > 0 and (update.status == "completed" or update.status == "failed") then
+  local is_live = state.turns > 0 or state.following
+  if is_live and (update.status == "completed" or update.status == "failed") then
     buffers.reload()
   end
 end
@@ -76,6 +77,10 @@ end
 
 function on.session_info_update(update)
   state.title = update.title or state.title
+  local working = vim.tbl_get(update, "_meta", "a3s", "working")
+  if working ~= nil then
+    state.following = working
+  end
 end
 
 function on.usage_update(update)

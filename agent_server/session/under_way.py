@@ -1,9 +1,21 @@
 """What a running turn has shown that its log does not hold yet, for a replay in mid-turn."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from agent_server.facts.types import CallAllowed, CallOpened, CallResult, Reply, TurnEnd
-from agent_server.session.events import CallOutput, Delta, Event
+from agent_server.facts.types import (
+    CallAllowed,
+    CallOpened,
+    CallResult,
+    Reply,
+    Title,
+    TurnEnd,
+    UserMessage,
+)
+from agent_server.session.events import CallOutput, Delta, Event, FromChild
+
+if TYPE_CHECKING:
+    from agent_server.session.session import Session
 
 KEPT_OUTPUT = 8000  # characters, from the end
 
@@ -13,9 +25,16 @@ class UnderWay:
         self._streamed: dict[Delta, list[str]] = {}  # by the message's delta without text
         self._calls: dict[str, list[Event]] = {}
         self._output: dict[str, str] = {}
+        self._children: dict[Session, tuple[list[Event], UnderWay]] = {}  # and how each began
 
     def note(self, event: Event) -> None:
         match event:
+            case FromChild(child, TurnEnd()):
+                self._children.pop(child, None)
+            case FromChild(child, Title() | UserMessage() as inner):
+                self._children.setdefault(child, ([], UnderWay()))[0].append(inner)
+            case FromChild(child, inner) if child in self._children:
+                self._children[child][1].note(inner)
             case Delta():
                 self._streamed.setdefault(event._replace(text=""), []).append(event.text)
             case Reply() | TurnEnd():
@@ -34,3 +53,5 @@ class UnderWay:
         for events in self._calls.values():
             yield from events
         yield from (CallOutput(*each) for each in self._output.items())
+        for child, (beginning, rest) in self._children.items():
+            yield from (FromChild(child, event) for event in (*beginning, *rest))

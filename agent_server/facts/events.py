@@ -1,0 +1,90 @@
+"""A log as lines for a person to follow. A cursor is the byte at which a line starts."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_server.errors import BadInput
+from agent_server.facts import types as t
+from agent_server.facts.log import decode
+
+PAGE = 200
+_PAGE_BYTES, _TAIL_BYTES, _WIDTH = 4 << 20, 1 << 18, 500
+
+
+class Happening(NamedTuple):
+    cursor: int
+    at: int  # milliseconds since the epoch
+    kind: str
+    text: str
+
+
+class Page(NamedTuple):
+    happenings: list[Happening]
+    next: int
+    has_more: bool
+
+
+def read_page(path: Path, cursor: int | None) -> Page:
+    """Without a cursor, the last page. A line that is still being written is left for later."""
+    found: list[Happening] = []
+    with open(path, "rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        start = max(0, size - _TAIL_BYTES) if cursor is None else cursor
+        if not 0 <= start <= size:
+            raise BadInput(f"The cursors of this run go from 0 to {size}.")
+        file.seek(max(0, start - 1))
+        if start and file.readline() != b"\n" and cursor is not None:
+            raise BadInput(f"No event starts at {cursor}. Use a cursor that was shown, or 0.")
+        position = file.tell()
+        while (line := file.readline()).endswith(b"\n"):
+            at, fact = decode(line)
+            if told := _tell(fact):
+                text = " ".join(told[1][: 2 * _WIDTH].split())
+                cut = len(text) > _WIDTH or len(told[1]) > 2 * _WIDTH
+                found.append(Happening(position, at, told[0], text[:_WIDTH] + "…" * cut))
+            position += len(line)
+            if cursor is not None and (len(found) == PAGE or position - start > _PAGE_BYTES):
+                return Page(found, position, position < size)
+    return Page(found[-PAGE:], position, False)
+
+
+def last_stop(path: Path) -> str | None:
+    """How its last turn ended. None if it has not."""
+    turns = (h for h in reversed(read_page(path, None).happenings) if h.kind in ("prompt", "end"))
+    last = next(turns, None)
+    return last.text.partition(":")[0] if last and last.kind == "end" else None
+
+
+def _tell(fact: t.Fact | None) -> tuple[str, str] | None:
+    match fact:
+        case None:
+            return "damaged", "This line cannot be read."
+        case t.UserMessage(_, parts):
+            return "prompt", " ".join(str(p.get("name") or p.get("text", "[image]")) for p in parts)
+        case t.Reply() if fact.text.strip():
+            return "reply", fact.text
+        case t.CallOpened():
+            return "call", fact.title
+        case t.CallAllowed():
+            return "allowed", fact.by
+        case t.CallResult():
+            return fact.status, fact.output
+        case t.Choices():
+            return (
+                "choices",
+                f"{fact.mode} mode, {fact.effort} effort {fact.model or ''}",
+            )
+        case t.Plan(steps):
+            return "plan", "; ".join(f"{step['content']} ({step['status']})" for step in steps)
+        case t.Spawned() if not fact.collected:
+            return "agent", f"{fact.id} {fact.title}"
+        case t.GoalSet(text):
+            return "goal", text
+        case t.GoalStep(status, checks, note):
+            return "goal", f"{status} after {checks} check(s). {note}"
+        case t.Fold() | t.Undo() | t.Redo():
+            return type(fact).__name__.lower(), ""
+        case t.TurnEnd(stop, error):
+            return "end", f"{stop}: {error}" if error else stop
+    return None

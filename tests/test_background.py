@@ -1,0 +1,109 @@
+"""A session goes on after its client has gone, and is picked up from another."""
+
+import os
+import signal
+
+import pytest
+
+from support.commands import Commands
+from support.line_mode import LineMode
+from support.neovim import Neovim, needs_neovim
+from support.screen import FullScreen
+from support.scripted_model import call, say
+from support.tool_calls import bash, edit
+from support.world import eventually, is_alive, tool_results
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left_running(world):
+    yield
+    for note in (world.home / ".a3s/run").glob("*.state"):
+        note.with_suffix("").unlink(missing_ok=True)
+
+
+def state_of(shell):
+    return shell.view("sessions")["rows"][0]["cells"][-1]
+
+
+def streams(server):
+    return [os.readlink(f"/proc/{server.pid}/fd/{n}") for n in (0, 1, 2)]
+
+
+@needs_neovim
+@pytest.mark.cold
+def test_a_turn_begun_in_the_terminal_is_approved_and_finished_from_neovim(world):
+    path, go = world.write("a.py", "x = 1\n"), world.work / "go"
+    first = say("Looking.", tools=call("read", file_path="a.py").tools, pause=(0, go.exists))
+    world.model.play([first, edit("a.py", "1", "9"), say("Changed it."), say("And queued.")])
+    with FullScreen(world) as screen:
+        screen.ready().send("Bump x")
+        screen.until(lambda: world.model.requests)
+        screen.send("Then this")
+        screen.see("Then this")
+        server = screen.server
+        screen.send("/bg")
+        assert screen.exit_code() == 0 and b"a3s code attach " in screen.raw
+    eventually(lambda: set(streams(server)) == {os.devnull})
+    server.send_signal(signal.SIGHUP)
+    go.touch()
+
+    shell = Commands(world)
+    eventually(lambda: state_of(shell) == "background, needs you")
+    [row] = [r["cells"] for r in shell.view("top")["rows"] if "background" in r["cells"][-1]]
+    assert row[0] == str(server.pid)
+    with Neovim(world, "a.py") as nvim:
+        nvim.ex("A3s resume")
+        nvim.answer(1)
+        nvim.see("After: a.py", "ga  Allow once")
+        nvim.keys("ga")
+        nvim.see("▌ Bump x", "Changed it.", "▌ Then this", "And queued.")
+        nvim.until_ready()
+        assert path.read_text() == "x = 9\n" and nvim.text("a.py") == "x = 9"
+    assert state_of(shell) == "background, idle"
+
+    assert "Stopped" in shell.text("bg", "stop", row[-1].split()[0])
+    eventually(lambda: not is_alive(server.pid))
+    assert [*(world.home / ".a3s/run").iterdir()] == []
+
+
+def test_terminals_attach_answer_and_leave_an_approval_for_later(world):
+    agent = world.agent(permission="hold")
+    ask = call("ask_user", question="Which colour?")
+    agent.start("Begun in an editor", bash("touch made"), ask, say("Finished."))
+    agent.client.wait_until(lambda: agent.client.permissions)
+    with FullScreen(world, "attach") as screen:
+        screen.see("Begun in an editor", "Approve: run a command", "Enter chooses")
+        screen.type("/bg")
+        screen.see("Typing goes to your draft")
+        screen.press("enter")
+        assert screen.exit_code() == 0
+    agent.client.close_input()
+
+    with LineMode(world, "attach", agent.session) as user:
+        user.see("touch made", "Allow once")
+        user.answer("Your choice:", "y")
+        user.answer("Your answer:", "Green")
+        user.see("Finished.")
+        user.enter("/bg off")
+        user.see("no longer runs")
+        user.leave()
+    assert (world.work / "made").exists() and "Green" in tool_results(world.model.requests[-1])[-1]
+    assert agent.client.process.wait() == 0
+
+
+def test_an_unanswered_approval_is_denied_and_the_idle_server_exits(world):
+    world.configure(
+        "background { wait_secs = 0.05  idle_secs = 0 }\nmemory { llm_extraction = false }"
+    )
+    agent = world.agent(permission="hold")
+    agent.request("_a3s/command", words=["bg"])
+    go = world.work / "go"
+    held = say("", tools=bash("touch made").tools, pause=(0, go.exists))
+    agent.start("Go", held, say("I could not."))
+    eventually(lambda: world.model.requests)
+    agent.client.close_input()
+    go.touch()
+    assert agent.client.process.wait() == 0
+    assert "nobody is there to approve" in tool_results(world.model.requests[-1])[-1]
+    assert "I could not." in world.log_of(agent.session).read_text()
+    assert not (world.work / "made").exists()
