@@ -160,9 +160,17 @@ def test_runs_are_listed_replayed_and_followed(world, agent):
     assert "go from 0 to" in shell.error("run", job[0], "99999999")
     assert "no run" in shell.error("run", "../*")
 
-    world.write("go", "").unlink()
+    source = 'async function run() { return {type: "complete", output: 42} }'
+    flow = call("dynamic_workflow", source=source, run_id="w")
+    agent.do(flow)
+    assert shell.view("runs")["rows"][-1]["cells"][:3] == ["w", "Workflow", "done"]
+    with open(world.work / ".a3s/workflow/w.jsonl", "a") as history:
+        history.write('{"event": 1}\n{"torn')
+    *_, end, damaged = (row["cells"][2:] for row in shell.view("run", "w", "0")["rows"])
+    assert (end, damaged[0]) == (["end", "done: 42"], "damaged")
+
     turn = agent.start("Second job", say("Late.", pause=(0, (world.work / "go").exists)))
-    eventually(lambda: len(world.model.requests) == 4)
+    eventually(lambda: b"Second job" in world.model.requests[-1].body)
     live = shell.view("run", agent.session)
     assert live["refresh"] and "open, working" in live["rows"][-1]["cells"][-1]
     world.write("go", "")

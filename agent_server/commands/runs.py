@@ -1,8 +1,8 @@
-"""Whatever has a log is a run: a session, a child agent, a step of a workflow or of a loop."""
+"""Whatever has a log is a run: a session, a child agent, a loop's maker, a workflow."""
 
 import contextlib
-import fcntl
 import re
+import stat
 import time
 from pathlib import Path
 
@@ -11,12 +11,12 @@ import anyio.to_thread
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.config.places import folder_key
-from agent_server.errors import BadInput
+from agent_server.errors import BadInput, Failure
 from agent_server.facts.store import summarize
 from agent_server.session.presence import Holder, holders
 
 _MOST_SESSIONS, _MOST_CHILDREN = 30, 20
-_ID = re.compile(r"[0-9a-zA-Z]{4,64}")
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
 @command("run", "runs")
@@ -24,38 +24,51 @@ async def run(ctx: CommandContext, id: str | None = None, cursor: int | None = N
     """List this folder's runs, or follow one's events; with a cursor, from there on."""
     store = ctx.config().folder("sessions_dir")
     here, held = store / folder_key(ctx.places.cwd), holders(ctx.places.user_dir)
+    homes = ctx.places.root, ctx.places.kept_for(ctx.places.root)
+    flows = [path for home in homes if (path := home / ".a3s/workflow").resolve() == path]
     if id is None:
-        return await anyio.to_thread.run_sync(_listing, here, held)
-    return await anyio.to_thread.run_sync(lambda: _events(_find(id, here), cursor, held))
+        return await anyio.to_thread.run_sync(_listing, [here, *flows], held)
+    return await anyio.to_thread.run_sync(lambda: _events(_find(id, here, flows), cursor, held))
 
 
-def _listing(folder: Path, held: dict[str, Holder]) -> views.View:
+def _listing(folders: list[Path], held: dict[str, Holder]) -> views.View:
+    from agent_server.jobs.following import is_workflow
+
     rows: list[views.Row] = []
 
     def add(logs: Path, depth: int, most: int) -> None:
         found = []
         for log in logs.glob("*.jsonl"):
             with contextlib.suppress(OSError):
-                found.append((log.stat().st_mtime, log))
+                if stat.S_ISREG((status := log.lstat()).st_mode) and _ID.fullmatch(log.stem):
+                    found.append((status.st_mtime, log))
         for updated, log in sorted(found, reverse=True)[:most]:
-            with contextlib.suppress(OSError):  # deleted meanwhile
-                if (summary := summarize(log)) and summary.title:
+            with contextlib.suppress(OSError, Failure):  # deleted meanwhile, or no history
+                summary = None if is_workflow(log) else summarize(log)
+                if title := "Workflow" if is_workflow(log) else summary and summary.title:
                     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(updated))
-                    cells = [log.stem, "· " * depth + summary.title, _state(log, held), when]
+                    cells = [log.stem, "· " * depth + title, _state(log, held), when]
                     rows.append({"cells": cells, "command": f"run {log.stem}"})
-                add(log.with_suffix("") / "jobs", depth + 1, _MOST_CHILDREN)
+                if summary:
+                    add(log.with_suffix("") / "jobs", depth + 1, _MOST_CHILDREN)
         if len(found) > most:
             rows.append({"cells": ["", f"{'· ' * depth}and {len(found) - most:,} older", "", ""]})
 
-    add(folder, 0, _MOST_SESSIONS)
+    for folder in folders:
+        add(folder, 0, _MOST_SESSIONS)
     if not rows:
         return views.text("Nothing has run here.")
     return {"type": "table", "columns": ["Id", "Run", "State", "Updated"], "rows": rows}
 
 
-def _find(start: str, here: Path) -> Path:
-    """By the start of its id; this folder's first."""
-    for folder in (here, here.parent) if _ID.fullmatch(start) else ():
+def _find(start: str, here: Path, flows: list[Path]) -> Path:
+    """A workflow by its name; any other run by the start of its id, this folder's first."""
+    if not _ID.fullmatch(start):
+        raise BadInput(f"There is no run {start[:100]}: an id has letters, digits, dots, - and _.")
+    for history in (folder / f"{start}.jsonl" for folder in flows):
+        if history.is_file() and not history.is_symlink():
+            return history
+    for folder in (here, here.parent):
         if len(logs := [*folder.rglob(f"{start}*.jsonl")]) > 1 and len({p.stem for p in logs}) > 1:
             raise BadInput(f"Several runs begin with {start}. Give more of the id.")
         if logs:
@@ -64,7 +77,7 @@ def _find(start: str, here: Path) -> Path:
 
 
 def _events(log: Path, cursor: int | None, held: dict[str, Holder]) -> views.Table:
-    from agent_server.facts.events import read_page
+    from agent_server.jobs.following import read_page
 
     is_live = _is_live(log, held)  # first, so that no last event can be missed
     page = read_page(log, cursor)
@@ -81,23 +94,17 @@ def _events(log: Path, cursor: int | None, held: dict[str, Holder]) -> views.Tab
 
 
 def _state(log: Path, held: dict[str, Holder]) -> str:
-    from agent_server.facts.events import last_stop
+    from agent_server.jobs.following import last_stop
 
     if holder := held.get(log.stem):
         return holder.state
-    return last_stop(log) or ("working" if _is_live(log, held) else "interrupted")
+    return "working" if _is_live(log, held) else last_stop(log) or "interrupted"
 
 
 def _is_live(log: Path, held: dict[str, Holder]) -> bool:
-    from agent_server.facts.events import last_stop
+    from agent_server.jobs.following import is_held, last_stop
 
     if holder := held.get(log.stem):
         return holder.activity != "idle"
-    if last_stop(log):  # and the lock is left alone, so that a resume never finds it taken
-        return False
-    with open(log, "rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+    # The lock of what has ended and may be resumed is left alone, or a resume could find it taken.
+    return (log.parent.name == "jobs" or not last_stop(log)) and is_held(log)

@@ -9,7 +9,15 @@ import anyio
 
 from agent_server.errors import Failure
 from agent_server.facts.types import TurnEnd, UserMessage
-from agent_server.session.events import Approval, Decision, Event, Notice, Question, Subscriber
+from agent_server.session.events import (
+    Approval,
+    Decision,
+    Event,
+    FromChild,
+    Notice,
+    Question,
+    Subscriber,
+)
 from agent_server.session.presence import Presence
 from agent_server.session.session import Session
 from agent_server.session.under_way import UnderWay
@@ -21,6 +29,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _LOOK_SECONDS = 0.5
+_TURN_EDGES = UserMessage, TurnEnd
 
 
 class Member(Subscriber, Protocol):
@@ -117,7 +126,7 @@ class Company:
         self.under_way.note(event)
         for member in self.members:
             member.notify(event)
-        if isinstance(event, UserMessage | TurnEnd):
+        if isinstance(event.event if isinstance(event, FromChild) else event, _TURN_EDGES):
             self._show()
 
     async def approve(self, approval: Approval) -> Decision | None:
@@ -192,6 +201,7 @@ class Company:
         self._changed = anyio.Event()
 
     def _show(self) -> None:
-        activity = "working" if self.session.state.in_turn else "idle"
+        is_working = self.session.state.in_turn or self.under_way.has_children
+        activity = "working" if is_working else "idle"
         if self.presence:
             self.presence.show("needs you" if self._questions else activity, self.in_background)

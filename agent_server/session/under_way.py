@@ -27,6 +27,10 @@ class UnderWay:
         self._output: dict[str, str] = {}
         self._children: dict[Session, tuple[list[Event], UnderWay]] = {}  # and how each began
 
+    @property
+    def has_children(self) -> bool:
+        return bool(self._children)
+
     def note(self, event: Event) -> None:
         match event:
             case FromChild(child, TurnEnd()):

@@ -1,15 +1,25 @@
-"""A log as lines for a person to follow. A cursor is the byte at which a line starts."""
+"""A session's log or a workflow's history, as lines for a person to follow.
 
+A cursor is the byte at which a line starts, so reading on costs the same in a log of any length.
+"""
+
+import fcntl
 import os
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from a3s_acp.codec import dumps, loads
 from agent_server.errors import BadInput
 from agent_server.facts import types as t
 from agent_server.facts.log import decode
+from agent_server.jobs.workflows.history import MAX_BYTES
+from agent_server.workspace.disk import open_regular
 
 PAGE = 200
 _PAGE_BYTES, _TAIL_BYTES, _WIDTH = 4 << 20, 1 << 18, 500
+_DAMAGED = "damaged", "This line cannot be read."
+_ENDS = {"run_completed": "done", "run_failed": "error"}
 
 
 class Happening(NamedTuple):
@@ -28,8 +38,11 @@ class Page(NamedTuple):
 def read_page(path: Path, cursor: int | None) -> Page:
     """Without a cursor, the last page. A line that is still being written is left for later."""
     found: list[Happening] = []
-    with open(path, "rb") as file:
+    tell = _tell_step if is_workflow(path) else _tell_fact
+    with open_regular(path) as file:
         size = file.seek(0, os.SEEK_END)
+        if is_workflow(path) and size > 4 * MAX_BYTES:
+            raise BadInput(f"{path} is too large to be a workflow's history.")
         start = max(0, size - _TAIL_BYTES) if cursor is None else cursor
         if not 0 <= start <= size:
             raise BadInput(f"The cursors of this run go from 0 to {size}.")
@@ -38,8 +51,8 @@ def read_page(path: Path, cursor: int | None) -> Page:
             raise BadInput(f"No event starts at {cursor}. Use a cursor that was shown, or 0.")
         position = file.tell()
         while (line := file.readline()).endswith(b"\n"):
-            at, fact = decode(line)
-            if told := _tell(fact):
+            at, told = tell(line)
+            if told:
                 text = " ".join(told[1][: 2 * _WIDTH].split())
                 cut = len(text) > _WIDTH or len(told[1]) > 2 * _WIDTH
                 found.append(Happening(position, at, told[0], text[:_WIDTH] + "…" * cut))
@@ -51,15 +64,48 @@ def read_page(path: Path, cursor: int | None) -> Page:
 
 def last_stop(path: Path) -> str | None:
     """How its last turn ended. None if it has not."""
-    turns = (h for h in reversed(read_page(path, None).happenings) if h.kind in ("prompt", "end"))
+    marks = ("prompt", "step_started", "end")
+    turns = (each for each in reversed(read_page(path, None).happenings) if each.kind in marks)
     last = next(turns, None)
     return last.text.partition(":")[0] if last and last.kind == "end" else None
+
+
+def is_workflow(path: Path) -> bool:
+    return path.parent.name == "workflow"
+
+
+def is_held(path: Path) -> bool:
+    with open_regular(path) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _tell_step(line: bytes) -> tuple[int, tuple[str, str]]:
+    """A history lies in the workspace, so a line may hold anything."""
+    try:
+        entry = loads(line)
+        at, event = datetime.fromisoformat(entry["timestamp"]).timestamp(), entry["event"]
+        kind, shown = event["type"], ("step_id", "error", "output")
+        values = (event[name] for name in shown if name in event)
+        text = " ".join(each if isinstance(each, str) else dumps(each).decode() for each in values)
+        told = ("end", f"{_ENDS[kind]}: {text}") if kind in _ENDS else (kind[:30].strip(), text)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return 0, _DAMAGED
+    return int(at * 1000), told
+
+
+def _tell_fact(line: bytes) -> tuple[int, tuple[str, str] | None]:
+    at, fact = decode(line)
+    return at, _tell(fact)
 
 
 def _tell(fact: t.Fact | None) -> tuple[str, str] | None:
     match fact:
         case None:
-            return "damaged", "This line cannot be read."
+            return _DAMAGED
         case t.UserMessage(_, parts):
             return "prompt", " ".join(str(p.get("name") or p.get("text", "[image]")) for p in parts)
         case t.Reply() if fact.text.strip():
