@@ -95,3 +95,5 @@ def test_an_object_is_validated_and_repaired(world, agent):
     assert b"is not of type 'integer'" in repair.body
     assert "After 0 repair(s)" in generate("{}", max_repair_attempts=0)
     assert "schema is not valid" in generate(schema={"type": "nothing"})
+    endless = {"type": "string", "pattern": r"^(\w+ ?)*$"}
+    assert "takes too long to check" in generate(f'"{"a" * 60}!"', schema=endless)

@@ -1,6 +1,10 @@
 """Hold a final answer to a JSON Schema."""
 
+import contextlib
 import re
+import signal
+import threading
+from collections.abc import Iterator
 
 from jsonschema import Draft202012Validator, SchemaError, validators
 from jsonschema.exceptions import best_match
@@ -9,6 +13,8 @@ from referencing.exceptions import Unresolvable
 
 from a3s_acp.codec import Json, dumps, loads
 from agent_server.errors import BadInput
+
+_SECONDS, _SECONDS_A_CHARACTER = 0.25, 2e-5
 
 
 def is_closed(schema: object) -> bool:
@@ -28,6 +34,24 @@ def is_closed(schema: object) -> bool:
             members = schema.get("properties", {}).values()
             return schema.get("additionalProperties") is False and all(map(is_closed, members))
     return False
+
+
+@contextlib.contextmanager
+def _cpu_limit(seconds: float) -> Iterator[None]:
+    """A pattern such as `(\\w+ ?)*$` can take years, and only a signal stops a match."""
+
+    def stop(*_: object) -> None:
+        raise BadInput("The output schema takes too long to check. Simplify its patterns.")
+
+    if threading.current_thread() is not threading.main_thread():  # as in a threaded cluster
+        yield
+        return
+    signal.signal(signal.SIGVTALRM, stop)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 class OutputSchema:
@@ -53,7 +77,8 @@ class OutputSchema:
 
     def problem(self, text: str) -> str | None:
         try:
-            error = best_match(self._validator.iter_errors(loads(self.bare(text))))
+            with _cpu_limit(_SECONDS + len(text) * _SECONDS_A_CHARACTER):
+                error = best_match(self._validator.iter_errors(loads(self.bare(text))))
         except ValueError as invalid:
             return f"it is not JSON ({invalid})"
         except Unresolvable as missing:
