@@ -260,9 +260,13 @@ def test_five_hundred_skills_stay_within_their_share_of_the_prompt(world):
             f"description: For topic{number}x. " + "Words. " * 60,
         )
     skill(world, ".a3s/skills/zebra")
+    for number in range(100):
+        world.write(f".claude/agents/expert-{number}.md", "Words. " * 60)
     told = world.agent().result(use(query="topic499x"))
     assert told.startswith("skill-499 (For topic499x.")
-    line = listed(world.model.requests[0])
+    first = world.model.requests[0]
+    assert b"expert-99" in first.body and len(first.body) < 12_000
+    line = listed(first)
     assert (
         len(line) < 2400 and " zebra; skill-0;" in line and " more, " in line and "rust (" in line
     )

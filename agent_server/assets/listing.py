@@ -20,18 +20,20 @@ def offered(library: Library) -> list[Asset]:
 
 
 def skills_topic(library: Library, max_bytes: int) -> str:
-    """The user's skills share `max_bytes`: descriptions get shorter, then names are left out."""
+    """The user's skills share `max_bytes`."""
     if not (skills := offered(library)):
         return ""
     theirs = [skill for skill in skills if skill.origin != "built-in"]
-    for width in _WIDTHS:
-        if len(entries := _fitting(theirs, width, max_bytes)) == len(theirs):
-            break
-    if left_out := len(theirs) - len(entries):
-        entries.append(f"{left_out} more, which the argument `query` searches")
+    entries = _within(theirs, max_bytes, "which the argument `query` searches")
     entries += (entry(skill, _WIDTHS[0]) for skill in skills[len(theirs) :])
     listed = "; ".join(entries)
     return f"Skills: before substantial work that one fits, load it with {_HOW}. {listed}."
+
+
+def agent_entries(library: Library, max_bytes: int) -> list[str]:
+    theirs = (a for a in library.agents.values() if a.origin != "built-in" and not a.hidden)
+    nearest_first = sorted(theirs, key=lambda agent: agent.origin != "workspace")
+    return _within(nearest_first, max_bytes, "which the user may name")
 
 
 def triggered(library: Library, prompt: str) -> list[str]:
@@ -66,6 +68,14 @@ def entry(skill: Asset, width: int) -> str:
     if len(about) > width:
         about = f"{about[:width].rsplit(' ', 1)[0]}…"
     return f"{skill.name} ({about})" if width and about else skill.name
+
+
+def _within(assets: Sequence[Asset], max_bytes: int, about_the_rest: str) -> list[str]:
+    """Descriptions get shorter, then names are left out."""
+    for width in _WIDTHS:
+        if len(entries := _fitting(assets, width, max_bytes)) == len(assets):
+            return entries
+    return [*entries, f"{len(assets) - len(entries)} more, {about_the_rest}"]
 
 
 def _fitting(skills: Sequence[Asset], width: int, room: int) -> list[str]:

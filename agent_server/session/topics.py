@@ -1,6 +1,6 @@
 """The topics of the system prompt, as they stand now. `briefing` has their words."""
 
-from agent_server.assets.listing import skills_topic
+from agent_server.assets.listing import agent_entries, skills_topic
 from agent_server.masking import mask
 from agent_server.session import briefing
 from agent_server.session.effort import PROFILES
@@ -23,8 +23,7 @@ def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
     }
     topics |= session.toolbox.topics(session)
     topics |= _skills(session)
-    own = (a for a in session.library.agents.values() if a.origin != "built-in" and not a.hidden)
-    agents = [f"{a.name} ({a.description[:200]})" for a in own]
+    agents = agent_entries(session.library, session.catalog.config.settings.skill_list_max_bytes)
     spawned = [
         f"{each} {'is running' if each in session.background.agents else 'has ended'}"
         for each in session.state.uncollected
