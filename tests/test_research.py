@@ -120,9 +120,11 @@ def test_the_one_approval_covers_only_plain_reads_of_public_results(world):
     findings = found(("So.", page, "Tea is a drink"))
     with public_web(world, {"/html/": hits, "/p": Page("Tea is a drink.", "text/plain")}) as web:
         steps = [search(), calls(fetch(page), *refused), findings, written(("So.", [1]))]
+        world.write("AGENTS.md", "Our private notes.")
         world.model.play([plan(Tea="web"), *steps])
         done = world.run("exec", "--allow", "research", "? Tea")
         assert "So. [1]" in done.stdout and web.seen() == ["s.test/html/", "a.test/p"]
+        assert [b"private notes" in r.body for r in world.model.requests[:2]] == [True, False]
 
         agent = world.agent(permission="reject")
         error_of(agent.prompt, "? Tea", plan(Tea="web"), search(), found())

@@ -153,7 +153,8 @@ def _researcher(session: Session, where: Where, rights: list[Scope]) -> Role:
     withheld = [name for name in session.toolbox.names() if name not in _TOOLS[where]]
     scope = Scope("research", only=[*map(parse_rule, _TOOLS[where])])  # also for later tools
     brief = f"{_RESEARCHER} {_HOW[where]}"
-    return Role("research", brief, where == "workspace", withheld, [scope, *rights])
+    local = where == "workspace"
+    return Role("research", brief, local, withheld, [scope, *rights], impartial=not local)
 
 
 async def _write(
