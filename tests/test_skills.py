@@ -13,8 +13,8 @@ from support.verdicts import everything_said, verdict, verdicts
 from support.world import needs_sandbox, tool_results
 
 BUILT_IN = (
-    "api-design architecture code-review debugging delegation go python rigorous-coding rust "
-    "spec-driven testing typescript"
+    "api-design architecture code-review debugging delegation go property python rigorous-coding "
+    "rust spec-driven testing typescript"
 )
 
 
@@ -160,7 +160,7 @@ def test_files_as_people_write_them_are_read_and_broken_ones_are_named(world):
         "Sort imports: fixes #1"
     ] * len(saved)
     report = view(agent, "reload")["text"].split("\n")
-    assert report[0].startswith(f"Skills: {12 + len(saved)}.")
+    assert report[0].startswith(f"Skills: {len(BUILT_IN.split()) + len(saved)}.")
     for name, (_, why) in broken.items():
         assert why in next(line for line in report if f"/{name}/SKILL.md is skipped" in line)
     assert "open/SKILL.md is skipped" in agent.do().text

@@ -11,9 +11,9 @@ from agent_server.config.layer import read_source
 from agent_server.config.places import CONFIG, append_private
 from agent_server.errors import BadConfig, BadInput, NoModel
 from agent_server.masking import MASK, SECRET_NAME
-from agent_server.models.catalog import NO_MODEL, MissingKey, offline_catalog
-from agent_server.policy.scopes import Grants, standing_scopes
-from agent_server.session.hooks import matched_tools
+from agent_server.models.catalog import NO_MODEL, offline_catalog
+from agent_server.policy.scopes import Grants
+from agent_server.session.config_check import check_config
 
 _STARTER = """\
 # Until a provider is declared here, a3s uses a key from the environment or a local server.
@@ -100,31 +100,9 @@ async def edit(ctx: CommandContext) -> views.Link:
 async def check(ctx: CommandContext) -> views.Document:
     """Check the config and name the default model. Contacts nothing."""
     config = ctx.config()
-    catalog, rules = offline_catalog(config), config.settings.permissions
-    if not config.files and not catalog.providers:
+    if not config.files and not offline_catalog(config).providers:
         raise NoModel(f"There is no config at {_active_file(ctx)}. {NO_MODEL}")
-    standing_scopes(config, ctx.host.options.allow, Grants(ctx.places))  # raises at a bad rule
-    for hook in config.settings.hooks:
-        matched_tools(hook)
-    default = ctx.host.options.model or catalog.default_name
-    warnings = list(config.warnings)
-    others = [*catalog.names, *filter(None, [config.settings.fallback_model])]
-    for name in dict.fromkeys([default, *others] if catalog.providers or default else []):
-        try:
-            catalog.resolve(name)
-        except BadConfig as error:
-            if name == default and not isinstance(error, MissingKey):
-                raise
-            warnings.append(str(error))
-    lines = [f"config: {file}" for file in config.files] or ["config: none"]
-    lines.append(f"default model: {default or 'none; a local server will be looked for'}")
-    for name, provider in catalog.providers.items():
-        source = f" (from {catalog.found_in})" if catalog.found_in else ""
-        lines.append(f"provider {name}{source}: {', '.join(provider.models) or 'any model'}")
-    lines += [f"MCP server {name}: from {s.origin}" for name, s in config.mcp_servers.items()]
-    lines.append(f"mode: {rules.mode}")
-    lines += [f"not used by this version: {', '.join(config.unused)}"] * bool(config.unused)
-    return views.text("\n".join(lines + [f"warning: {each}" for each in dict.fromkeys(warnings)]))
+    return views.text("\n".join(check_config(config, ctx.host.options)))
 
 
 @command("dirs", "config dirs")

@@ -1,0 +1,1 @@
+"""What compilers, test runners and coverage tools print."""

@@ -1,0 +1,113 @@
+"""Run a scan over a listing, and rank what it finds."""
+
+import json
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+import anyio.to_thread
+
+from agent_server.code.sources import Listing, not_covered
+from agent_server.workspace.processes import Process, module_command
+
+_SECONDS = 120
+_WORKERS = 2
+_FILES_A_WORKER = 200
+_MOST_SHOWN = 60
+_MOST_KEPT = 50_000
+_TEST = re.compile(
+    r"/(?:tests?|testdata|__tests__|spec|fixtures|e2e)/|/test_[^/]*$|/(?:tests?|conftest)\.\w+$"
+    r"|(?:[._](?:test|spec)|Tests?)\.\w+$"
+)
+_MANUAL = re.compile(r"(?i)\.(?:mdx?|rst|adoc)$|/(?:swagger|openapi)[^/]*$")
+_LAST = ("assigned secret", "password in a URL", "JSON Web Token", "TODO")
+
+
+class Finding(NamedTuple):
+    in_test: bool
+    path: str
+    line: int
+    rule: str
+    text: str
+
+
+class Outcome(NamedTuple):
+    findings: list[Finding]
+    files: int
+    notes: list[str]
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+async def run_scan(scan: str, listing: Listing, start: Path, env: Mapping[bytes, bytes]) -> Outcome:
+    def in_test(path: str) -> bool:
+        return is_test(path.removeprefix(str(start)))
+
+    def choose() -> tuple[list[str], list[str]]:
+        if scan in ("secret", "todo"):
+            return listing.sources + listing.others, []
+        paths = [path for path in listing.sources if not in_test(path)]
+        tests = len(listing.sources) - len(paths)
+        skipped = [f"{tests:,} test file(s) left out. Name one, or their folder."] * bool(tests)
+        return paths, skipped + not_covered(listing.others)
+
+    paths, notes = await anyio.to_thread.run_sync(choose)
+    findings, unread, done = list[Finding](), list[str](), 0
+
+    async def work(share: list[str]) -> None:
+        rest = b""
+
+        def on_output(data: bytes) -> None:
+            nonlocal rest, done
+            *rows, rest = (rest + data).split(b"\n")
+            for path, found, failed in map(json.loads, rows):
+                done += 1
+                unread.extend([path.removeprefix(f"{start}/")] * failed)
+                # There, a value that is known only by its name is nearly always made up.
+                if found and (in_test(path) or _MANUAL.search(path)):
+                    found = [each for each in found if each[1] != "assigned secret"]
+                findings.extend(Finding(in_test(path), path, *each) for each in found)
+            if len(findings) > _MOST_KEPT:
+                limit.cancel()
+
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
+            given.write(json.dumps([scan, share]).encode())
+            given.seek(0)
+            argv = module_command(f"{__package__}.matching")
+            process = Process(argv, Path("/"), env, on_output, errors.fileno(), given.fileno())
+            try:
+                await process.wait()
+            finally:
+                await process.stop() if process.exit_code is None else process.close()
+
+    with anyio.move_on_after(_SECONDS) as limit:
+        async with anyio.create_task_group() as group:
+            workers = min(_WORKERS, -(-len(paths) // _FILES_A_WORKER))
+            for number in range(workers):
+                group.start_soon(work, paths[number::workers])
+    if done < len(paths):
+        notes.append(f"The scan stopped with {len(paths) - done:,} file(s) to go. Narrow the path.")
+    if unread:
+        names = ", ".join(sorted(unread)[:3]) + ", ..." * (len(unread) > 3)
+        notes.append(f"{len(unread):,} file(s) too large, minified or unreadable: {names}")
+    findings.sort(key=lambda each: (each.in_test, each.rule in _LAST, each.path, each.line))
+    return Outcome(findings, done - len(unread), listing.notes + notes)
+
+
+def describe_scan(outcome: Outcome, cwd: Path) -> str:
+    counts = Counter(each.rule for each in outcome.findings)
+    found = ", ".join(f"{rule} ({n:,})" for rule, n in counts.most_common()) or "no rule matched"
+    lines = [f"In {outcome.files:,} file(s): {found}."]
+    for each in outcome.findings[:_MOST_SHOWN]:
+        place = f"{each.path.removeprefix(f'{cwd}/')}:{each.line}"
+        text = each.text if each.text.startswith(each.rule) else f"{each.rule}: {each.text}"
+        lines.append(f"{place}: {text}")
+    more = len(outcome.findings) - _MOST_SHOWN
+    notes = [f"{more:,} more. Narrow the path."] * (more > 0) + outcome.notes
+    return "\n".join([*lines, *(f"[{note}]" for note in notes)])
