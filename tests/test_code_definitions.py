@@ -2,6 +2,7 @@ import pytest
 
 from agent_server.code.definitions import definitions
 from agent_server.code.languages import language_of
+from agent_server.code.syntax import parse
 
 SAMPLES = {
     "a.py": (
@@ -78,3 +79,9 @@ def test_a_range_takes_in_decorators_and_a_signature_is_one_line(start, end):
     [found] = definitions(language_of("a.py"), source.encode())
     assert (found.first_line, found.line, found.last_line) == (1, 2, 6)
     assert (found.signature, found.marks) == ("def f(a, b) -> int", "@cache")
+
+
+def test_typescript_that_the_grammar_misreads_is_still_understood():
+    source = b"interface I<in out A> {\n  (a: A): A\n  /** b */\n  <B>(b: B): `\\`${B}`\n}\n"
+    assert not parse(language_of("a.ts"), source).root_node.has_error
+    assert parse(language_of("a.ts"), source + b"class {{").root_node.has_error

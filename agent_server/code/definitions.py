@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tree_sitter import Node, QueryCursor, Tree
+from tree_sitter import Node, Parser, QueryCursor, Range, Tree
 
 from agent_server.code import syntax
 from agent_server.code.languages import Language
@@ -46,19 +46,31 @@ class Definition(NamedTuple):
     local: bool  # it lies in a function
     signature: str
     marks: str  # its decorators or attributes
+    body_byte: int  # where its body starts, or its end if it has none
 
     @property
     def full_name(self) -> str:
         return f"{self.parent}.{self.name}" if self.parent else self.name
 
 
-def matches(language: Language, tree: Tree) -> list[Match]:
-    return QueryCursor(syntax.query(language)).matches(tree.root_node)
+def matches(language: Language, tree: Tree, source: bytes) -> list[Match]:
+    """Also from within each `@items`: braces that the grammar leaves unread, as a Rust macro's."""
+    found = QueryCursor(syntax.query(language)).matches(tree.root_node)
+    for _, captures in found:  # which grows, for braces within braces
+        for braces in captures.get("items", ()):
+            (row, column), (last_row, last_column) = braces.start_point, braces.end_point
+            points = (row, column + 1), (last_row, last_column - 1)
+            inside = Range(*points, braces.start_byte + 1, braces.end_byte - 1)
+            root = (
+                Parser(syntax.grammar(language), included_ranges=[inside]).parse(source).root_node
+            )
+            found += () if root.has_error else QueryCursor(syntax.query(language)).matches(root)
+    return found
 
 
 def definitions(language: Language, source: bytes) -> list[Definition]:
     """In the order of the file, so each comes after those that it lies in."""
-    return from_matches(matches(language, syntax.parse(language, source)), source)
+    return from_matches(matches(language, syntax.parse(language, source), source), source)
 
 
 def from_matches(found: Iterable[Match], source: bytes) -> list[Definition]:
@@ -108,6 +120,7 @@ def _describe(
         if whole.type == "variable_declarator" and above.named_child_count > 1:
             break
         whole = above
+    is_bare = node.type in ("type_spec", "type_alias")  # in Go, where several may share a keyword
     first = above if above and above.type in _HEADS else whole
     while (before := first.prev_named_sibling) and before.type in _MARKS:
         first = before
@@ -122,8 +135,9 @@ def _describe(
         ".".join(filter(None, (outer and outer.full_name, owner)))[-_MAX_PARENT:],
         len(around),
         local,
-        _signature(node, whole.start_byte, name_node.end_byte, source),
+        "type " * is_bare + _signature(node, whole.start_byte, name_node.end_byte, source),
         _one_line(source[first.start_byte : whole.start_byte]),
+        body.start_byte if (body := node.child_by_field_name("body")) else whole.end_byte,
     )
 
 
@@ -138,12 +152,17 @@ def _signature(node: Node, start: int, name_end: int, source: bytes) -> str:
     else:
         is_callable = node.child_by_field_name("parameters")
         end = -1 if is_callable else source.find(b"\n", name_end, node.end_byte)
-        end = node.end_byte if end < 0 else end
+        if end < 0 or source[name_end:end].rstrip().endswith((b"=", b"(")):
+            end = node.end_byte
     return _one_line(source[start : min(end, start + 4 * _MAX_SIGNATURE)]).rstrip(" {:;")
 
 
 def _one_line(source: bytes) -> str:
     text = " ".join(source.decode(errors="replace").split())
     text = text.replace("( ", "(").replace(", )", ")").replace(" )", ")")
-    # Not within a word, since half of a key would no longer be masked.
-    return text if len(text) <= _MAX_SIGNATURE else text[:_MAX_SIGNATURE].rpartition(" ")[0] + " …"
+    return shortened(text, _MAX_SIGNATURE)
+
+
+def shortened(text: str, most: int) -> str:
+    """Never cut within a word, since half of a key would no longer be masked."""
+    return text if len(text) <= most else text[:most].rpartition(" ")[0] + " …"

@@ -1,20 +1,21 @@
 """The workspace's files that are neither ignored nor protected from reading."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio.to_thread
 
 from agent_server.code.languages import language_of, uncovered_language_of
+from agent_server.code.walking import Walker
 from agent_server.policy.gate import Gate
-from agent_server.policy.paths import GENERATED, may_be_protected
+from agent_server.policy.paths import may_be_protected
 from agent_server.workspace.processes import env_outside
-from agent_server.workspace.search import Search
 
-MAX_FILES = 200_000
+_KEPT_TREES = 8
 
 
 class Listing(NamedTuple):
@@ -28,30 +29,27 @@ class Listing(NamedTuple):
 async def list_files(gate: Gate, env: Mapping[bytes, bytes], start: Path | None = None) -> Listing:
     """Below `start`, or the workspace's root. The caller has had `start` itself approved."""
     start = start or gate.places.root
-    search = Search(start, None, lambda _: True, env_outside(gate.paths.roots, env))
-    found = await search.files(MAX_FILES)
-    caveat = f"Only {MAX_FILES} files were looked at." if len(found) == MAX_FILES else search.caveat
-    return await anyio.to_thread.run_sync(_sort_out, gate, str(start), found, caveat)
+    outside = env_outside(gate.paths.roots, env)
+    return await anyio.to_thread.run_sync(_list, gate, str(start), frozenset(outside.items()))
 
 
-def _sort_out(gate: Gate, start: str, found: list[str], caveat: str) -> Listing:
+@lru_cache(_KEPT_TREES)
+def _walker(start: str, env: frozenset[tuple[bytes, bytes]]) -> Walker:
+    return Walker(start, dict(env))
+
+
+def _list(gate: Gate, start: str, env: frozenset[tuple[bytes, bytes]]) -> Listing:
+    found, notes = ([start], []) if os.path.isfile(start) else _walker(start, env).files()
     rules = [r for scope in gate.scopes for r in (*scope.deny, *scope.ask) if r.is_about("read")]
-    stores = set(gate.paths.stores)
-
-    @cache
-    def about(folder: str) -> tuple[bool, bool]:
-        installed = not GENERATED.isdisjoint(folder[len(start) :].split("/"))
-        return installed, gate.paths.is_secret(f"{folder}/any")
-
-    listing, withheld = Listing([], [], [caveat] if caveat else []), 0
+    stores, all_suspect = tuple(gate.paths.stores), gate.paths.is_secret(f"{start}/any")
+    listing, withheld = Listing([], [], notes), 0
     for path in found:
-        folder, _, name = path.rpartition("/")
-        installed, secret = about(folder)
-        if installed:
-            continue
+        name = path[path.rfind("/") + 1 :]
         # Asking the gate about each file would take longer than the rest of a query.
-        suspect = secret or path in stores or may_be_protected(name)
-        suspect = suspect or any(rule.covers_path(path, gate.places) for rule in rules)
+        suspect = all_suspect or path.startswith(stores) or path.find("/.", len(start)) >= 0
+        suspect = suspect or may_be_protected(name)
+        if rules and not suspect:
+            suspect = any(rule.covers_path(path, gate.places) for rule in rules)
         if suspect and path != start and gate.protects("read", path):
             withheld += bool(language_of(name))
         else:

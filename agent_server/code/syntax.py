@@ -1,5 +1,6 @@
 """Parse a text. A grammar loads at its first use. Parsing blocks, and holds the GIL."""
 
+import re
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,14 @@ from agent_server.code.languages import Language
 
 MAX_BYTES = 2_000_000
 _MINIFIED_LINE = 500  # bytes, on average
+# Valid TypeScript that its grammar cannot read: variance, as in `<in out T>`; an overload that
+# starts with `<` after a line without a semicolon; and an escaped backtick in a template type.
+_BACKTICK = re.compile(rb"(?<!\\)\\`")
+_VARIANCE = re.compile(rb"([<,]\s*+)((?:in |out ){1,2})(?=[A-Z_])")
+_OVERLOAD = re.compile(
+    rb"(?<=[\w>\])}])(?<!=>)(\r?\n(?:\s*+(?>/\*.*?\*/|//[^\n]*+))*+\s*)[ \t](?=<[A-Zc\r\n])",
+    re.DOTALL,
+)
 
 
 @cache
@@ -27,7 +36,16 @@ def query(language: Language) -> tree_sitter.Query:
 
 
 def parse(language: Language, source: bytes) -> tree_sitter.Tree:
-    return tree_sitter.Parser(grammar(language)).parse(source)
+    """Positions in the tree are always those of `source`."""
+    parser = tree_sitter.Parser(grammar(language))
+    tree = parser.parse(source)
+    if tree.root_node.has_error and "typescript" in language.queries:
+        mended = _VARIANCE.sub(lambda found: found[1] + b" " * len(found[2]), source)
+        mended = _BACKTICK.sub(b"__", mended)
+        if language.name != "tsx":  # where a line may start with a tag
+            mended = _OVERLOAD.sub(rb"\1;", mended)
+        return parser.parse(mended) if mended != source else tree
+    return tree
 
 
 def unfit(source: bytes) -> str | None:

@@ -49,6 +49,7 @@ _MODULES = (
     "history",
     "memory",
     "kb",
+    "code",
     "skills",
     "capabilities",
     "browser",

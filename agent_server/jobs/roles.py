@@ -6,7 +6,7 @@ from agent_server.session.role import DELEGATING, Role
 from agent_server.session.session import Session
 
 ROOT_ONLY = (*DELEGATING, "judge", "dynamic_workflow", "ask_user", "present_plan", "update_plan")
-_LOOKING = {"read", "ls", "glob", "grep"}
+_LOOKING = {"read", "ls", "glob", "grep", "symbols"}
 _REPORT = (
     "You work for another agent, which sees only your last message: make that a complete, "
     "short report with paths and line numbers."

@@ -100,14 +100,20 @@ def _resolve_paths(tool: Tool, record: Any, values: Json, given: Json, places: P
     for name, field in fields(record).items():
         shape = unwrap(field.shape)[0]
         if shape is Path and values.get(name) is not None:
-            if "\0" in (text := str(values[name])):
-                raise ToolError(f"{name} holds a NUL character.")
             if tool.proposes and name == "file_path" and given[name].endswith("/"):
                 raise ToolError(f"{name} names a folder. Writing a file makes its folders.")
-            values[name] = Path(os.path.realpath(places.expand(text)))
+            values[name] = _resolved(name, values[name], places)
+        elif shape == list[Path] and values.get(name):
+            values[name] = [_resolved(name, each, places) for each in values[name]]
         elif tool.proposes and get_origin(shape) is list:
             for item, as_given in zip(values[name], given[name], strict=True):
                 _resolve_paths(tool, get_args(shape)[0], item, as_given, places)
+
+
+def _resolved(name: str, path: Path, places: Places) -> Path:
+    if "\0" in str(path):
+        raise ToolError(f"{name} holds a NUL character.")
+    return Path(os.path.realpath(places.expand(str(path))))
 
 
 def title_of(tool: Tool, arguments: Json, cwd: Path) -> str:

@@ -12,3 +12,4 @@
 
 (preproc_include path: (_) @import)
 (comment) @comment
+(string_content) @string

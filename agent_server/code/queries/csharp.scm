@@ -15,3 +15,4 @@
 (namespace_declaration name: (_) @package)
 (file_scoped_namespace_declaration name: (_) @package)
 (comment) @comment
+[(string_literal_content) (verbatim_string_literal) (string_content)] @string

@@ -11,3 +11,4 @@
 
 (import_spec path: (_) @import)
 (comment) @comment
+[(interpreted_string_literal_content) (raw_string_literal_content)] @string

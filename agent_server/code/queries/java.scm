@@ -12,3 +12,4 @@
 (import_declaration) @import
 (package_declaration [(identifier) (scoped_identifier)] @package)
 [(line_comment) (block_comment)] @comment
+[(string_fragment) (multiline_string_fragment)] @string

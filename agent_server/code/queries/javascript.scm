@@ -22,3 +22,4 @@
 (call_expression function: (identifier) @_callee arguments: (arguments . (_) @import)
   (#eq? @_callee "require"))
 (comment) @comment
+(string_fragment) @string

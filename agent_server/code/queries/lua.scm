@@ -6,3 +6,4 @@
 (function_call name: (identifier) @_callee arguments: (arguments . (_) @import)
   (#eq? @_callee "require"))
 (comment) @comment
+(string_content) @string

@@ -11,3 +11,4 @@
  (include_expression) (include_once_expression)] @import
 (namespace_definition name: (_) @package)
 (comment) @comment
+(string_content) @string

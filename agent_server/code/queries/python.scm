@@ -1,7 +1,7 @@
 (function_definition name: (_) @name) @function
 (class_definition name: (_) @name) @class
 (type_alias_statement . (type [(identifier) @name (generic_type . (identifier) @name)])) @type
-(module (expression_statement (assignment left: (identifier) @name right: (lambda)) @function))
+(assignment left: (identifier) @name right: (lambda)) @function
 (module (expression_statement (assignment left: (identifier) @name) @variable))
 
 [(import_statement) (import_from_statement)] @import
@@ -10,3 +10,4 @@
   arguments: (argument_list . (_) @import)
   (#any-of? @_callee "import_module" "__import__" "importorskip"))
 (comment) @comment
+(string_content) @string

@@ -8,3 +8,4 @@
 (call method: (identifier) @_callee arguments: (_)
   (#any-of? @_callee "require" "require_relative" "autoload")) @import
 (comment) @comment
+(string_content) @string

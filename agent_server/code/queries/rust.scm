@@ -11,8 +11,11 @@
 (macro_definition name: (_) @name) @macro
 (const_item name: (_) @name) @constant
 (static_item name: (_) @name) @variable
+(source_file (macro_invocation (token_tree . "{" "}" .) @items))
+(declaration_list (macro_invocation (token_tree . "{" "}" .) @items))
 
 (use_declaration argument: (_) @import)
 (mod_item !body) @import
 (extern_crate_declaration name: (_) @import)
 [(line_comment) (block_comment)] @comment
+(string_content) @string

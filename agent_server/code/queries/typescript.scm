@@ -7,6 +7,7 @@
 (function_signature name: (_) @name) @function
 (method_signature name: (_) @name) @method
 (abstract_method_signature name: (_) @name) @method
+(interface_body (property_signature name: (_) @name type: (_ (function_type))) @method)
 (public_field_definition name: (_) @name value: [(arrow_function) (function_expression)]) @method
 (ambient_declaration (_ (variable_declarator name: (identifier) @name) @variable))
 

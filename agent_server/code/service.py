@@ -1,0 +1,35 @@
+"""The program that holds one workspace's index and answers queries, in lines of JSON.
+
+A query is `module.function` in this package. It takes a `Project` and the request's arguments.
+"""
+
+import json
+import sys
+from importlib import import_module
+
+from agent_server.code.graph import Graphs
+from agent_server.code.index import Index
+from agent_server.code.project import Project
+from agent_server.errors import Failure
+
+
+def _send(**message: object) -> None:
+    print(json.dumps(message), flush=True)
+
+
+def main(root: str, database: str | None = None) -> None:
+    index, graphs = Index(root, database), Graphs(root)
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        files = index.entries(request["sources"], request["whole"], lambda t: _send(progress=t))
+        project = Project(root, request["cwd"], files, request["others"], request["notes"], graphs)
+        module, _, function = request["query"].rpartition(".")
+        query = getattr(import_module(f"{__package__}.{module}"), function)
+        try:
+            _send(answer=query(project, **request["arguments"]))
+        except Failure as failure:
+            _send(failure=str(failure))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
