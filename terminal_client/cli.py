@@ -70,6 +70,8 @@ def _parse() -> argparse.Namespace:
         if len(flags.words) != 2 or len(flags.words[1].split()) != 1:
             parser.error("loop run needs the name of one loop")
         flags.verb, flags.words = "exec", ["/loop", *flags.words]
+    if flags.verb in ("agent", "mcp", "skill", "flow", "okf") and flags.words[:1] == ["new"]:
+        flags.verb, flags.words = "exec", [f"/{flags.verb}", *flags.words]
     if flags.verb != "exec" and (flags.format or flags.resume or flags.output_schema):
         parser.error("--format, --resume and --output-schema go with exec")
     if flags.window is not None:

@@ -1,7 +1,7 @@
 """The commands that the server announces, and which typed lines call one."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 
@@ -10,6 +10,7 @@ class SlashCommand(NamedTuple):
     hint: str = ""
     prompts: bool | Literal["withArguments"] = False  # whether it is sent as a prompt
     takes_text: bool = False  # what follows its name is sent as typed, as one word
+    verbs: Sequence[str] = ()  # after one of these it is a command, whatever `prompts` says
 
 
 def announced(update: dict[str, Any]) -> dict[str, SlashCommand]:
@@ -20,6 +21,7 @@ def announced(update: dict[str, Any]) -> dict[str, SlashCommand]:
             each.get("input", {}).get("hint", ""),
             each.get("_meta", {}).get("a3s", {}).get("prompt", False),
             each.get("_meta", {}).get("a3s", {}).get("text", False),
+            each.get("_meta", {}).get("a3s", {}).get("verbs", ()),
         )
         for each in update["availableCommands"]
     }
@@ -29,7 +31,9 @@ def command_words(line: str, commands: Mapping[str, SlashCommand]) -> list[str] 
     """None if this `/line` is to be sent as a prompt. Raises ValueError at an open quote."""
     name, *rest = line[1:].split(maxsplit=1) or [""]
     known = commands.get(name)
-    if known is None or known.prompts is True or (known.prompts and rest):
+    if known is None or known.prompts is True:
+        return None
+    if known.prompts and rest and rest[0].split()[0] not in known.verbs:
         return None
     if known.takes_text:
         return [name, *rest]

@@ -166,6 +166,7 @@ class Job(TypedDict):
 class StatusResult(TypedDict):
     branch: str
     badges: list[str]
+    developing: Annotated[str, "The family whose development mode is on, if any"]
     jobs: list[Job]
     changedFiles: list[str]
 

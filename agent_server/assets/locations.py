@@ -18,7 +18,8 @@ _PRODUCTS: dict[Family, tuple[str, ...]] = {
 }
 _MAX_ENTRIES = 2000  # files and folders, below each location
 _MAX_DEPTH = 6
-_NOT_ASSETS = ("readme.md", "license.md", "changelog.md", "contributing.md")
+UNTRUSTED_MARK = ".a3s-untrusted"  # in a clone, until the user trusts it
+NOT_ASSETS = ("readme.md", "license.md", "changelog.md", "contributing.md")
 
 
 class Location(NamedTuple):
@@ -95,11 +96,15 @@ def files_in(location: Location, report: Callable[[str], None]) -> Iterator[tupl
     seen = {top}
     for folder, names in waiting:
         entries = _entries(folder, report)
+        if any(each.name == UNTRUSTED_MARK for each in entries):
+            continue
         is_skill = location.family == "skill"
-        main = [each for each in entries if each.name.lower() == "skill.md"] if is_skill else []
+        is_package = is_skill or (names and location.family == "agent")
+        mains = [f"{location.family}{ending}" for ending in endings if is_package]
+        main = [each for each in entries if each.name.lower() in mains]
         for entry in main[:1] or entries:
             lower, is_folder = entry.name.lower(), _is_searched(entry)
-            is_asset = lower.endswith(endings) and lower not in _NOT_ASSETS and lower[0] != "."
+            is_asset = lower.endswith(endings) and lower not in NOT_ASSETS and lower[0] != "."
             if not (is_folder or main or (is_asset and not (is_skill and names))):
                 continue
             path = resolved(entry.path, is_folder) if entry.is_symlink() else entry.path

@@ -23,11 +23,14 @@ _USAGE = "/goal OBJECTIVE [until END [without CONSTRAINTS]]"
 _OPEN = ("active", "paused")
 
 
-def as_goal(name: str, text: str) -> Written:
+def as_goal(session: Session, name: str, text: str) -> Written:
     from agent_server.jobs import goals
     from agent_server.jobs.conditions import parse_condition
 
-    return Written(f"/{name} {text}", None, driver=partial(goals.start, parse_condition(text).text))
+    goal = parse_condition(text).text
+    if mode := session.state.developing:
+        goal = f"In the {mode['family']} package `{mode['path']}`: {goal}"
+    return Written(f"/{name} {text}", None, driver=partial(goals.start, goal))
 
 
 def needs_a_turn(line: str) -> BadInput:
@@ -38,7 +41,7 @@ def needs_a_turn(line: str) -> BadInput:
 def _start(session: Session, text: str) -> Written | None:
     if text == "resume":
         return _resume(session, "")
-    return as_goal("goal", text) if text and f"goal {text}" not in commands() else None
+    return as_goal(session, "goal", text) if text and f"goal {text}" not in commands() else None
 
 
 @starts_turn("goal:resume")

@@ -21,7 +21,7 @@ _MOST_LOG = 50_000
 def _start(session: Session, text: str) -> Written | None:
     words = text.split()
     if words and len(words) > _MOST_WORDS.get(words[0], 0):
-        return as_goal("loop", text)
+        return as_goal(session, "loop", text)
     if len(words) != 2 or words[0] != "run":
         return None
     from agent_server.jobs.loops.running import run_loop

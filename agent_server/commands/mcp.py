@@ -24,7 +24,7 @@ _MAX_SHOWN = 200_000
 _NONE = 'No MCP server is set up. Add `mcp_servers "name" { command = "..." }` with /config.'
 
 
-@command("mcp", "mcp servers")
+@command("mcp servers")
 async def list_servers(ctx: CommandContext) -> views.View:
     """List the MCP servers, and how each is doing."""
     async with servers_for(ctx) as servers:

@@ -51,6 +51,7 @@ _MODULES = (
     "kb",
     "code",
     "skills",
+    "assets",
     "capabilities",
     "browser",
     "config",
@@ -125,7 +126,11 @@ _commands: dict[str, Command] = {}
 
 
 def command(
-    *names: str, takes_rest: bool = False, takes_text: bool = False, as_turn: bool = False
+    *names: str,
+    takes_rest: bool = False,
+    takes_text: bool = False,
+    as_turn: bool = False,
+    takes: Sequence[str] | None = None,
 ) -> Callable[[Function], Function]:
     """Names after the first are aliases. A name may be several words.
 
@@ -133,9 +138,14 @@ def command(
     With `takes_text`, it is also kept as typed, with its quotes, backslashes and line breaks.
     With `as_turn`, it waits for the running turn, and can be cancelled like one.
     A last argument of type `list[str]` gets the remaining words one by one.
+    `takes` names the optional text arguments of a function that is made from a table.
     """
 
     def register(function: Function) -> Function:
+        if takes is not None:
+            word = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY, annotation=str)
+            words = [word(name, default="") for name in ("ctx", *takes)]
+            vars(function)["__signature__"] = inspect.Signature(words)
         new = Command(names[0], function, takes_rest or takes_text, takes_text, as_turn)
         _commands.update(dict.fromkeys(names, new))
         return function
@@ -161,6 +171,10 @@ def menu() -> list[tuple[str, str, str]]:
         found = commands()[word]
         entries.append((word, found.description, "|".join(filter(None, [*verbs, found.arguments]))))
     return entries
+
+
+def verbs_of(word: str) -> list[str]:
+    return [name.partition(" ")[2] for name in commands() if name.startswith(f"{word} ")]
 
 
 class Written(NamedTuple):

@@ -9,6 +9,7 @@ from agent_server.facts.types import (
     CallOpened,
     CallResult,
     Choices,
+    Developing,
     Draft,
     Fact,
     FilesChanged,
@@ -77,6 +78,7 @@ class State:
         self.untrusted: str | None = None
         self.spawned: dict[str, Json] = {}  # id: its title, and whether it is collected
         self.goal: Json = {}  # the fields of its GoalSet and its last GoalStep
+        self.developing: dict[str, str] = {}  # the fields of its Developing, if it has a package
         self.rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
         self.rewound_since_fold = False
         self._drafts: list[Draft] = []
@@ -123,6 +125,8 @@ class State:
                 self.in_turn = False
                 if self.goal.get("status") == "active":
                     self.goal |= {"status": "paused", "note": fact.error or self.goal["note"]}
+            case Developing():
+                self.developing = fact._asdict() if fact.path else {}
             case GoalSet():
                 self.goal = fact._asdict() | GoalStep("active")._asdict()
             case GoalStep():

@@ -248,6 +248,14 @@ class Spawned(NamedTuple):
     collected: bool = False
 
 
+class Developing(NamedTuple):
+    """The package that the conversation is about from here on. Empty for none."""
+
+    family: str = ""
+    name: str = ""
+    path: str = ""
+
+
 class GoalSet(NamedTuple):
     """As the user wrote it. It takes the place of any goal before it."""
 
@@ -318,6 +326,7 @@ Fact = (
     | Roots
     | Untrusted
     | Spawned
+    | Developing
     | GoalSet
     | GoalStep
     | Watching

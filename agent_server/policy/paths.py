@@ -128,6 +128,11 @@ def may_be_protected(name: str) -> bool:
     return name[0] == "." or name.endswith((".pem", ".key")) or bool(_SECRET_NAME.fullmatch(name))
 
 
+def looks_secret(path: str) -> bool:
+    """By its own name and content, wherever it is."""
+    return bool(_SECRET_NAME.fullmatch(os.path.basename(path))) or holds_credentials(path)
+
+
 def holds_credentials(path: str) -> bool:
     sign = _TELLTALES.get(path[path.rfind(".") :].lower())
     if sign is None or not os.path.isfile(path):

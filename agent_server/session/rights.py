@@ -1,5 +1,6 @@
 """What a session may do right now, from its config, its mode, its past and its parent's."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,13 +19,16 @@ class Rights:
         self.for_now: list[Rule] = []  # granted until the session closes
         self.of_turn: Scope | None = None  # a Markdown command's, while its turn runs
         self.skill_folders: Sequence[str] = ()
+        self.package = ""  # in development: its folder counts as a part of the workspace
 
     def load(self, config: Config, added_roots: Sequence[str]) -> None:
         grants = Grants(config.places)
         standing = standing_scopes(config, self._flags, grants)
         self._scopes = [*standing, Scope(THIS_SESSION, self.for_now)]
         self._places, self.grants = config.places, grants
-        self.paths = PathPolicy(config, added_roots, self._own_folders, self.skill_folders)
+        package = [self.package] * os.path.isdir(self.package)
+        roots, readable = [*added_roots, *package], [*self.skill_folders, *package]
+        self.paths = PathPolicy(config, roots, self._own_folders, readable)
 
     def reach(self, hosts: Sequence[str]) -> None:
         """Grant them by name until the session closes."""

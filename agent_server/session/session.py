@@ -323,6 +323,7 @@ class Session:
             return
         library = library or load_library(config)
         self.rights.skill_folders = library.skill_folders
+        self.rights.package = self.state.developing.get("path", "")
         self.rights.load(config, self.state.roots)
         self.catalog, self.library = catalog, library
         manual = config.settings.auto_delegation.allow_manual_delegation

@@ -27,6 +27,8 @@ def status_of(session: Session) -> Status:
         "goal": state.goal.get("status") == "active",
         "goal paused": state.goal.get("status") == "paused",
     }
+    if mode := state.developing:
+        flags[f"{mode['family']} {mode['name']}"] = True
     changed = (relative(path, session.places.cwd) for path in net_changes(state))
     badges = [name for name, in_force in flags.items() if in_force]
     return Status(branch_of(session.places.root), badges, sorted(changed)[:_MOST_FILES])

@@ -47,8 +47,10 @@ def escape(screen: "Screen") -> None:
     if screen.menu.open or screen.viewport.selection:
         screen.menu.close()
         screen.viewport.selection = None
-    elif screen.model.working_since is not None:
+    elif screen.model.working_since is not None or (screen.link and screen.link.runs_a_command):
         screen.server.interrupt()
+    elif family := screen.model.status.get("developing"):
+        screen.run_command([family, "off"])
     elif screen.pressed_again("escape", 0.6):
         screen.run_command(["rewind"])
 

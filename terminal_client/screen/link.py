@@ -99,6 +99,10 @@ class Link:
     def submit(self, prompt: Prompt, steer: bool) -> None:
         self._screen.spawn(self._submit(prompt, steer))
 
+    @property
+    def runs_a_command(self) -> bool:
+        return self._commands_running > 0
+
     def interrupt(self) -> None:
         self._agent.cancel(self._model.session_id)
 

@@ -69,6 +69,7 @@ class Extensions:
         return {
             "branch": branch,
             "badges": status.badges,
+            "developing": session.state.developing.get("family", ""),
             "jobs": jobs,
             "changedFiles": status.changed_files,
         }

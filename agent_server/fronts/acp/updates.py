@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from a3s_acp.codec import Json
 from a3s_acp.views import Fence, inert
+from agent_server.assets.families import FAMILIES
 from agent_server.commands.mcp_prompts import prompt_commands
 from agent_server.commands.registry import (
     MODE_COMMANDS,
@@ -13,6 +14,7 @@ from agent_server.commands.registry import (
     menu,
     starters,
     takes_text,
+    verbs_of,
     written_commands,
 )
 from agent_server.facts.types import (
@@ -275,6 +277,8 @@ def described(entry: Json, description: str) -> Json:
 def _how_to_send(name: str) -> Json:
     if name in MODE_COMMANDS:
         return {"prompt": "withArguments"}
+    if name in FAMILIES:
+        return {"prompt": "withArguments", "verbs": [v for v in verbs_of(name) if v != "new"]}
     if name in starters:
         return {"prompt": "withArguments" if commands()[name].arguments else True}
     if name in commands() and commands()[name].as_turn:

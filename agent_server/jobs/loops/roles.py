@@ -10,6 +10,7 @@ from agent_server.session.session import Session
 
 _BUILT_IN = {"implementer": "general", "verifier": "verification"}
 _OUT_OF_BOUNDS = ("bash_outside", "snapshot")  # they change files where no rule on paths applies
+_EDITING = ("edit", "write", "patch")
 _ONLY_REPORT = "You only report: change nothing, and say what you would change."
 _REPORT = (
     "Your last message is this run's report, and all that the next run will know of it. Say what "
@@ -23,20 +24,31 @@ def denylist_of(loop: Loop) -> list[Rule]:
     return [parse_rule(f"{tool}({path})") for path in paths for tool in ("read", "edit")]
 
 
-def _limits_of(loop: Loop) -> Scope:
+def package_of(session: Session) -> str:
+    """The agent in development, which is then what a loop works on."""
+    mode = session.state.developing
+    return mode["path"] if mode.get("family") == "agent" else ""
+
+
+def _limits_of(session: Session, loop: Loop) -> Scope:
     places = loop.folder.places
+    if package := package_of(session):  # which may well lie in a folder named .a3s
+        tools = (name for name in session.toolbox.names() if name not in _EDITING)
+        only = [*map(parse_rule, [*tools, f"edit({literal(package)})"])]
+        return Scope(f"the loop {loop.name}", deny=denylist_of(loop), only=only)
     own = (f"edit({literal(str(each))})" for each in (places.root / ".a3s", places.user_dir))
     return Scope(f"the loop {loop.name}", deny=[*denylist_of(loop), *map(parse_rule, own)])
 
 
 def maker_of(session: Session, loop: Loop) -> Role:
-    role = _role(session, loop.spec.maker_agent)
+    role, package = _role(session, loop.spec.maker_agent), package_of(session)
     brief = [
         role.brief,
         f"Your goal: {loop.condition.text}",
         loop.method,
         _ONLY_REPORT * (not loop.writes),
-        f"Off limits: {', '.join(loop.denylist)}. You cannot change anything in .a3s.",
+        f"Off limits: {', '.join(loop.denylist)}.",
+        f"Work only on {package}." if package else "You cannot change anything in .a3s.",
         _REPORT,
     ]
     return role._replace(
@@ -44,7 +56,7 @@ def maker_of(session: Session, loop: Loop) -> Role:
         brief="\n\n".join(filter(None, brief)),
         read_only=role.read_only or not loop.writes,
         withheld_tools=[*role.withheld_tools, *_OUT_OF_BOUNDS],
-        scopes=[*role.scopes, _limits_of(loop)],
+        scopes=[*role.scopes, _limits_of(session, loop)],
         confined=True,
     )
 

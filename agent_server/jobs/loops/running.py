@@ -14,7 +14,7 @@ from agent_server.jobs import checking, evidence, isolation
 from agent_server.jobs.children import Report, Task, child_of, work
 from agent_server.jobs.driver import Finding, drive
 from agent_server.jobs.loops.records import Progress, Records
-from agent_server.jobs.loops.roles import checker_of, denylist_of, maker_of
+from agent_server.jobs.loops.roles import checker_of, denylist_of, maker_of, package_of
 from agent_server.jobs.loops.spec import Folder, Loop
 from agent_server.jobs.merging import diff_of, merge
 from agent_server.knowledge.quoting import quoted
@@ -83,6 +83,8 @@ class _Run:
         self._finding: Finding | None = None  # set once the maker's work has come to its end
         self._words = self._switched_off = ""
         self._notes = [_LOCAL] * loop.spec.os_runtime
+        if package := package_of(session):
+            self._notes = [f"This run is local, and works on {package} itself, in no worktree."]
         if not loop.is_trusted:
             self._notes.append(f"{loop.distrust} Until then its limits are at most the usual ones.")
 
@@ -130,7 +132,7 @@ class _Run:
         state = quoted("STATE.md", loop.folder.read("STATE.md")[:_MOST_STATE])
         prompt = f"{_RESUMED if self._resumes else 'Do one run of your loop.'}\n\n{state}"
         task = Task(self._maker, prompt, f"Loop {loop.name}", driver=self._drive)
-        if not (loop.writes and loop.spec.worktree):
+        if package_of(session) or not (loop.writes and loop.spec.worktree):
             async with session.background.writing, child_of(session, task, child_id) as child:
                 return await work(child, task)
         try:

@@ -139,7 +139,8 @@ export class Conversation {
     const [, name = "", rest] = text.match(/^\/(\S+)(?:\s+(.+))?$/s) ?? [];
     const commands: Announced[] = [...OWN_COMMANDS, ...this.updates.announced];
     const known = commands.find((command) => command.name === name);
-    if (!known || known.prompt === true || (known.prompt && rest)) return;
+    const isVerb = known?.verbs?.includes(rest?.split(/\s/)[0] ?? "");
+    if (!known || known.prompt === true || (known.prompt && rest && !isVerb)) return;
     if (!rest) return [name];
     try {
       return known.text ? [name, rest] : [name, ...split(rest)];

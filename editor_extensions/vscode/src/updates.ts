@@ -16,6 +16,8 @@ type Marks = {
   prompt?: boolean | "withArguments";
   /** What follows its name is sent as typed, as one word. */
   text?: boolean;
+  /** After one of these it is run for a view, whatever `prompt` says. */
+  verbs?: string[];
 };
 export type Announced = SlashCommand & Marks;
 

@@ -98,7 +98,9 @@ local function has_view(name, rest)
   for _ = 1, ANNOUNCEMENT_WAIT / POLL do
     if state.commands then
       local prompts = vim.tbl_get(state.commands, name, "_meta", "a3s", "prompt")
-      return state.commands[name] ~= nil and prompts ~= true and not (prompts and rest ~= "")
+      local verbs = vim.tbl_get(state.commands, name, "_meta", "a3s", "verbs") or {}
+      local is_text = rest ~= "" and not vim.tbl_contains(verbs, rest:match("%S+"))
+      return state.commands[name] ~= nil and prompts ~= true and not (prompts and is_text)
     end
     task.sleep(POLL)
   end

@@ -1,0 +1,67 @@
+"""/agent, /mcp, /skill, /flow and /okf: a command for each family and verb of one table."""
+
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from a3s_acp.views import View
+from agent_server.assets.families import FAMILIES, Family
+from agent_server.commands.registry import CommandContext, Written, command, starters, verbs_of
+from agent_server.errors import BadInput
+from agent_server.session.session import Session
+
+
+class _Verb(NamedTuple):
+    module: str  # has a function of the verb's name, and is loaded when that is used
+    takes: str
+    does: str
+
+
+_VERBS = {
+    "new": _Verb("local", "description", "Have the model draft a new {}"),
+    "pick": _Verb("local", "package", "Work on one {}"),
+    "off": _Verb("local", "", "Stop working on the {}"),
+    "local": _Verb("local", "query", "List the {}s on this machine"),
+    "clone": _Verb("local", "url", "Clone a git repository of {}s, as not trusted"),
+    "trust": _Verb("local", "package", "Trust a cloned {}"),
+    "review": _Verb("local", "package", "Check one {}, then have the model review it"),
+    "files": _Verb("local", "package", "List what the {} would share, and what not"),
+    "show": _Verb("local", "package", "Check a {} as a graph, and draw it"),
+    "debug": _Verb("local", "package", "Start the {} here"),
+    "test": _Verb("local", "package", "Start the {} here"),
+}
+
+
+def _register(family: Family, name: str, verb: _Verb, function: str) -> None:
+    async def run(ctx: CommandContext, **given: Any) -> View:
+        module = import_module(f"agent_server.commands.asset_{verb.module}")
+        view: View = await getattr(module, function)(ctx, family, *given.values())
+        return view
+
+    run.__doc__ = f"{verb.does.format(family.noun)}."
+    command(name, takes_rest=True, takes=verb.takes.split())(run)
+
+
+def _start(family: Family, session: Session, text: str) -> Written | None:
+    """Words that start with no verb describe a new package, unless they look like a slip."""
+    first, *rest = text.split(maxsplit=1) or [""]
+    verbs = verbs_of(family.name)
+    if not rest or (first in verbs and first != "new"):
+        return None
+    if first != "new" and len(text.split()) < 4:
+        from difflib import get_close_matches
+
+        if close := get_close_matches(first, verbs, 1, 0.8):
+            raise BadInput(f"Did you mean /{family.name} {close[0]}? Or: /{family.name} new {text}")
+    from agent_server.jobs.packages.developing import draft
+
+    description = rest[0] if first == "new" else text
+    return Written(f"/{family.name} {text}", None, driver=partial(draft, family, description))
+
+
+for _family in FAMILIES.values():
+    _bare = _Verb("local", "description", "Pick one {} to work on, or draft one")
+    _register(_family, _family.name, _bare, "choose")
+    starters[_family.name] = partial(_start, _family)
+    for _name in _family.verbs.split():
+        _register(_family, f"{_family.name} {_name}", _VERBS[_name], _name)
