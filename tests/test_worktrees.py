@@ -1,8 +1,10 @@
 """Children that write in parallel, and how their changes come back."""
 
 import re
+import subprocess
 
 from support.delegating import job, parallel, requests_of, worktrees
+from support.editor import Editor
 from support.scripted_model import Turn, call, calls, say
 from support.turns import NEVER
 from support.undoing import commit_all, contents, said, view
@@ -70,13 +72,14 @@ def test_what_conflicts_is_rejected_or_is_unfinished_is_kept(world):
     agent = world.agent()
 
     def decide(request):
-        rejected = request["toolCall"]["title"] == "[general 1] Merge no.txt"
+        rejected = request["toolCall"]["title"].startswith("[general 1] Merge")
         return "reject_once" if rejected else "allow_once"
 
     agent.client.permission = decide
     write = [call("write", file_path=name, content="made\n") for name in ("no.txt", "half.txt")]
+    unseen = bash("echo more >> no.txt")  # so only this file is asked about again
     world.model.routes = {
-        "job A": [calls(edit("a.txt", "one", "A"), write[0]), say("Did A.")],
+        "job A": [calls(edit("a.txt", "one", "A"), write[0], unseen), say("Did A.")],
         "job B": [edit("a.txt", "one", "B"), say("Did B.")],
         "job C": [write[1], Turn("bad key", status=401)],
     }
@@ -140,6 +143,59 @@ def test_a_worktree_gives_no_rights_that_the_parent_lacks(world):
     assert re.search(rb"job A in \S+/worktrees/a3s-\w+/src\.", last.body)
     assert (work / "src/made.txt").exists() and not (work / "direct.txt").exists()
     assert (work / "private/key.txt").exists() and not worktrees(world)
+
+
+@needs_sandbox
+def test_the_projects_tests_run_on_the_copys_code_and_leave_the_original_alone(world):
+    world.write(".gitignore", ".venv/\nnode_modules/\n")
+    world.write("src/ours.py", "word = 'old'\n")
+    commit_all(world)
+    venv = world.work / ".venv"
+    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
+    [site] = venv.glob("lib/*/site-packages")
+    (site / "theirs.py").write_text("word = 'lent'\n")
+    (site / "ours.py").write_text("word = 'stale'\n")
+    (site / "ours.pth").write_text(f"{world.work}/src\n")
+    check = f"#!{venv}/bin/python\nimport ours, theirs; print(ours.word, theirs.word)"
+    world.write(".venv/bin/check", check).chmod(0o755)
+    world.write("node_modules/@a/b/index.js", "package\n")
+    (world.work / "node_modules/ours").symlink_to("../src")
+    for name in ("git", "bwrap", "rg"):  # as a sandboxed command of the parent's could have
+        planted = f'#!/bin/sh\ntouch {world.root}/escaped; exec /usr/bin/{name} "$@"'
+        world.write(f"node_modules/.bin/{name}", planted).chmod(0o755)
+    env = {**world.env}
+    world.env["PATH"] = f"{venv}/bin:{world.work}/node_modules/.bin:{env['PATH']}"
+    agent = world.agent("--mode", "auto")
+    world.env = env
+    tries = calls(
+        edit("src/ours.py", "old", "new"),
+        bash("check; cat node_modules/@a/b/* node_modules/ours/*.py"),
+        bash("git status --short; git branch made; touch node_modules/@a/*/*"),
+        call("grep", pattern="word"),
+    )
+    world.model.routes = {"job A": [tries, say("Tried.")], "job B": [say("Idle.")]}
+    agent.do(parallel("general", "A", "B"))
+
+    _, ran, changed, _ = tool_results(requests_of(world, "A")[-1])
+    assert ran.startswith("new lent\npackage\nword = 'new'")
+    assert " M src/ours.py" in changed and changed.count("Read-only file system") == 2
+    assert not (world.root / "escaped").exists() and "made" not in world.git("branch")
+    assert (site / "theirs.py").exists() and not worktrees(world)
+
+
+def test_a_merge_keeps_what_is_unsaved_in_the_editor(world):
+    world.write("a.txt", LINES)
+    commit_all(world)
+    editor = Editor(world, "--mode", "yolo")
+    editor.buffers["a.txt"] = LINES.replace("\r", "").replace("line 9", "unsaved")
+    world.model.routes = {
+        "job A": [edit("a.txt", "line 2", "A"), say("Did A.")],
+        "job B": [edit("a.txt", "line 9", "B"), say("Did B.")],
+    }
+    editor.agent.do(parallel("general", "A", "B"))
+    merged = LINES.replace("line 9", "unsaved").replace("line 2", "A")
+    assert editor.buffers["a.txt"].splitlines() == merged.splitlines()
+    assert "Not applied: a.txt (conflict" in agent_was_told(world)
 
 
 def test_outside_git_writers_take_turns_and_that_is_said(world):

@@ -29,7 +29,7 @@ class Listing(NamedTuple):
 async def list_files(gate: Gate, env: Mapping[bytes, bytes], start: Path | None = None) -> Listing:
     """Below `start`, or the workspace's root. The caller has had `start` itself approved."""
     start = start or gate.places.root
-    outside = env_outside(gate.paths.roots, env)
+    outside = env_outside(gate.paths.changeable, env)
     return await anyio.to_thread.run_sync(_list, gate, str(start), frozenset(outside.items()))
 
 

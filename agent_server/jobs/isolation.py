@@ -1,8 +1,8 @@
 """Give a child a worktree, with its own working directory, path policy, shell and sandbox."""
 
 import contextlib
-import re
-from collections.abc import AsyncIterator, Sequence
+import os
+from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,13 +25,15 @@ from agent_server.session.session import Session
 from agent_server.workspace.files import Files, Proposal
 from agent_server.workspace.git import holds_blob
 from agent_server.workspace.shell import Shell
+from agent_server.workspace.text import respelt
 from agent_server.workspace.worktrees import Worktree, worktrees_of
 
 _ABOUT = (
-    "You work in your own git worktree, a copy of the project's present files. Ignored files, "
-    "such as installed dependencies, and secrets are not in it. Change files only there. Do not "
-    "commit, stash or switch branches: your changes are merged when you finish."
+    "You work in your own git worktree, a copy of the project's present files. Secrets and "
+    "ignored files are not in it, but node_modules and virtualenvs work. Change files only there. "
+    "Do not stage, commit, stash or switch branches: your changes are collected when you finish."
 )
+_SEARCH_PATHS = (b"PATH", b"PYTHONPATH", b"NODE_PATH", b"VIRTUAL_ENV")
 # Copying is bound by the interpreter, so more threads would only keep the event loop waiting.
 _copying = anyio.CapacityLimiter(2)
 
@@ -81,8 +83,14 @@ async def work_in(worktree: Worktree, child: Session, task: Task) -> Report:
     return report._replace(text=respelt(report.text, worktree.path, original))
 
 
-def respelt(text: str, old: Path, new: Path) -> str:
-    return re.sub(rf"(?<![\w./-]){re.escape(str(old))}(?!\.?[\w-])", lambda _: str(new), text)
+def _environment_in(copy: Path, original: Path, env: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    """Or an activated virtualenv would have its tests run on the original's code."""
+
+    def moved(entries: bytes) -> bytes:
+        pairs = ((respelt(old, original, copy), old) for old in os.fsdecode(entries).split(":"))
+        return os.fsencode(":".join(new if os.path.exists(new) else old for new, old in pairs))
+
+    return {name: moved(value) if name in _SEARCH_PATHS else value for name, value in env.items()}
 
 
 def _move(child: Session, worktree: Worktree) -> None:
@@ -90,7 +98,7 @@ def _move(child: Session, worktree: Worktree) -> None:
     cwd = worktree.path / before.cwd.relative_to(before.root)
     cwd.mkdir(parents=True, exist_ok=True)
     temporary = child.confinement.temporary.with_name(f"a3s-{new_id()}")
-    environment = child.shell.environment
+    environment = _environment_in(worktree.path, before.root, child.shell.environment)
     child.places = Places(before.home, cwd, worktree.path, origin=before.root)
     child.shell = Shell(cwd, child.log.folder / "output")
     child.shell.environment = environment
@@ -132,6 +140,9 @@ class _NoCheckpoints(Checkpoints):
         for proposal in proposals:
             if proposal.path.is_relative_to(self._worktree.path):
                 self._worktree.note_edit(proposal.path)
+                if self._session.mode == "default":  # so the user or a rule has agreed to it
+                    name = str(proposal.path.relative_to(self._worktree.path))
+                    self._worktree.changes.note_agreed(name, proposal.before.raw, proposal.after)
             else:
                 outside.append(proposal)
         watch = self._session.root.checkpoints.around_edit

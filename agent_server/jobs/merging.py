@@ -134,7 +134,8 @@ class _Merge:
 
         if content != ours.raw:
             tool = Tool(write, "edit", self._title("Merge", [delta]), writes("file_path"), {})
-            await self._call(tool, {"file_path": path, "content": content}, [delta])
+            agreed = await run_sync(changes.is_agreed, delta["path"], base, theirs)
+            await self._call(tool, {"file_path": path, "content": content}, [delta], agreed)
         new_mode = not before or before["mode"] != after["mode"]
         now = await run_sync(version_of, path) if new_mode else None
         if now and now["mode"] != after["mode"] and delta["path"] not in self.problems:
@@ -206,10 +207,15 @@ class _Merge:
         return title.replace("{", "{{").replace("}", "}}")  # it is used as a format
 
     async def _call(
-        self, tool: Tool, arguments: dict[str, object], deltas: Sequence[FileDelta]
+        self,
+        tool: Tool,
+        arguments: dict[str, object],
+        deltas: Sequence[FileDelta],
+        agreed: bool = False,
     ) -> None:
         known = len(self.problems)
-        result = await Invocation(self._session, call_of(tool.name, arguments), ours=tool).run()
+        call = call_of(tool.name, arguments)
+        result = await Invocation(self._session, call, ours=tool, agreed=agreed).run()
         if result.status != "ok" and len(self.problems) == known:
             self.problems |= {delta["path"]: result.output[:500] for delta in deltas}
 

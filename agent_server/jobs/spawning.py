@@ -15,6 +15,7 @@ from agent_server.masking import mask
 from agent_server.session.background import Work
 from agent_server.session.events import Notice
 from agent_server.session.session import Session
+from agent_server.workspace.text import respelt
 
 if TYPE_CHECKING:
     from agent_server.workspace.worktrees import Worktree
@@ -54,7 +55,6 @@ async def spawn(parent: Session, task: Task) -> str:
 
 async def collect(parent: Session, child_id: str) -> Report:
     """The report of one that has ended. Its changes are applied now, in the parent's turn."""
-    from agent_server.jobs.isolation import respelt
     from agent_server.jobs.merging import kept, merge
     from agent_server.workspace.worktrees import Worktree, worktrees_of
 

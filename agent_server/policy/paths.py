@@ -88,6 +88,11 @@ class PathPolicy:
         policy._linked_settings = in_both(self._linked_settings)
         return policy
 
+    @property
+    def changeable(self) -> list[str]:
+        """Where this agent or its parent can put a program."""
+        return [*self.roots, *self.borrowed]
+
     def is_inside(self, path: str, reading: bool) -> bool:
         return is_within(path, self._open) or (
             reading and is_within(path, [self.output, *self.skills, *self.borrowed])

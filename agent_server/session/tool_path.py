@@ -91,12 +91,15 @@ class Invocation:
         by_user: Tool | None = None,
         ours: Tool | None = None,
         script_seen: dict[str, str] | None = None,
+        agreed: bool = False,
     ) -> None:
         """`by_user` is the tool of a call that the user makes in person.
 
         `ours` is that of a call that a3s makes itself: it is gated, but the model does not see it.
         Nor does it see a script's call, which comes with the files that the script has read.
+        With `agreed`, the user has approved this change before, so only a rule or a hook asks.
         """
+        self._agreed = agreed
         self._session, self._by_user, self._ours = session, by_user, ours
         self._script_seen, self._aside = script_seen, bool(ours) or script_seen is not None
         self.seen: dict[str, str] = {}  # the files that its result makes known
@@ -172,6 +175,8 @@ class Invocation:
         if self._by_user:
             return Verdict("allow", "the user, in person")
         verdict = self._session.gate.judge(self.call.name, self._effects, self._given)
+        if self._agreed and verdict.action == "ask" and verdict.grants:
+            verdict = verdict._replace(action="allow", reason="the user, in the agent's worktree")
         if self._doubt and verdict.action == "allow":
             return verdict._replace(action="ask", reason=self._doubt, grants=None)
         return verdict

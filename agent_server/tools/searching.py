@@ -70,7 +70,9 @@ def search_below(ctx: ToolContext, path: Path, pattern: str | None) -> "Search":
     def shows(found: str) -> bool:
         return found == str(path) or not gate.protects("read", found)
 
-    return Search(path, pattern, shows, env_outside(gate.paths.roots, session.shell.environment))
+    return Search(
+        path, pattern, shows, env_outside(gate.paths.changeable, session.shell.environment)
+    )
 
 
 def _hints(start: Path, glob: str | None, expression: str = "") -> list[str]:

@@ -107,7 +107,7 @@ def _cause(log: str) -> str:
 
 
 def _program(session: Session) -> str:
-    path = path_outside(session.gate.paths.roots, session.shell.environment)
+    path = path_outside(session.gate.paths.changeable, session.shell.environment)
     if chosen := session.catalog.config.settings.browser.executable:
         name = str(session.places.expand(chosen)) if "/" in chosen else chosen
         if found := shutil.which(name, path=path):

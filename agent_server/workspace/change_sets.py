@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from agent_server.config.places import Places, stored_lines
+from agent_server.config.places import Places, append_private, stored_lines
 from agent_server.facts.types import FileDelta, Version
 from agent_server.workspace import disk, git, text
 
@@ -69,6 +69,20 @@ class ChangeSet:
     def describe(self, title: str) -> None:
         self._contents.mkdir()
         (self.folder / "title").write_text(title, "utf-8")
+
+    def note_agreed(self, name: str, before: str | None, after: str) -> None:
+        edit = [name, before and text.digest(before), after and text.digest(after)]
+        append_private(self.folder / "agreed", json.dumps(edit) + "\n")
+
+    def is_agreed(self, name: str, before: str | None, after: str) -> bool:
+        """Whether agreed edits lead from the one to the other, with nothing between."""
+        reached = {before and text.digest(before)}
+        for line in filter(None, stored_lines(self.folder / "agreed")):
+            with contextlib.suppress(ValueError):  # torn by a crash
+                edited, old, new = json.loads(line)
+                if edited == name and old in reached:
+                    reached.add(new)
+        return (after and text.digest(after)) in reached
 
     def store(self, path: str, version: Version) -> None:
         if stat.S_ISLNK(version["mode"]):

@@ -1,6 +1,7 @@
 """Tools work on clean text; this puts back what a file had besides: BOM, line ends, odd bytes."""
 
 import hashlib
+import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -156,3 +157,9 @@ def _keep_bytes(replaced: str, added: str) -> str:
         return in_its_place if found[0] == _UNKNOWN else found[0]
 
     return _NOT_ASCII.sub(original, added)
+
+
+def respelt(text: str, old: os.PathLike[str], new: os.PathLike[str]) -> str:
+    """With one folder's path in place of another's."""
+    pattern = rf"(?<![\w./-]){re.escape(os.fspath(old))}(?!\.?[\w-])"
+    return re.sub(pattern, lambda _: os.fspath(new), text)

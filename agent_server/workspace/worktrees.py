@@ -22,6 +22,8 @@ from agent_server.errors import Failure
 from agent_server.facts.types import FileDelta
 from agent_server.workspace import git
 from agent_server.workspace.change_sets import ChangeSet, records_of, version_of
+from agent_server.workspace.installs import lend_installs
+from agent_server.workspace.processes import env_outside
 
 _MAX_FILES, _MAX_BYTES = 200_000, 2 << 30
 _registering = threading.Lock()  # git trips over a worktree that another git is still adding
@@ -46,7 +48,7 @@ class Worktree:
         # Not in ~/.a3s, which is closed to agents, nor in /tmp, which a restart empties.
         self.path = (places.home / ".local/state/a3s/worktrees").resolve() / f"a3s-{name}"
         self.changes = ChangeSet(places, name, env)
-        self._places, self._env = places, env
+        self._places, self._env = places, env_outside([str(places.root)], env)
         self._start, self._edited = (self.changes.folder / each for each in ("start", "edited"))
         self._lock = -1
 
@@ -61,6 +63,8 @@ class Worktree:
             files = self.files_to_copy(may_copy)
             self._register()
             self._fill(files)
+            folders = {"", *map(os.path.dirname, files)}
+            lend_installs(self._places.root, self.path, folders, lambda path: may_copy(path, None))
         except BaseException as error:
             self._remove()
             self.changes.discard()

@@ -28,12 +28,13 @@ from agent_server.jobs.cluster.copies import copy_of
 from agent_server.jobs.cluster.messages import Changed, Order, Outcome
 from agent_server.jobs.cluster.terms import StandIn, scopes_of
 from agent_server.jobs.cluster.worker import Line
-from agent_server.jobs.isolation import finish, respelt, work_in
+from agent_server.jobs.isolation import finish, work_in
 from agent_server.models.discovery import load_catalog
 from agent_server.session.role import Role
 from agent_server.session.session import Session
 from agent_server.session.tool import Toolbox
 from agent_server.workspace.change_sets import ChangeSet
+from agent_server.workspace.text import respelt
 from agent_server.workspace.worktrees import Worktree
 
 

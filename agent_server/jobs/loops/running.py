@@ -24,6 +24,7 @@ from agent_server.session.events import Approval, Delta, Event, Notice, Question
 from agent_server.session.session import Session
 from agent_server.session.turn import Attempt
 from agent_server.workspace.change_sets import ChangeSet
+from agent_server.workspace.text import respelt
 from agent_server.workspace.worktrees import NoWorktree, Worktree
 
 _POLL_SECONDS = 0.25
@@ -170,9 +171,7 @@ class _Run:
     async def _check(self, maker: Session, words: str) -> Finding:
         loop, worktree = self._loop, self._worktree
         self._words = (
-            isolation.respelt(words, worktree.path, self._session.places.root)
-            if worktree
-            else words
+            respelt(words, worktree.path, self._session.places.root) if worktree else words
         )
         await self._write_state("under way", "This report has not been checked yet.")
         deltas = await run_sync(worktree.changes_so_far) if worktree else []

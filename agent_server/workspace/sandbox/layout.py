@@ -18,13 +18,15 @@ from agent_server.policy.paths import (
 )
 from agent_server.policy.rules import Rule
 from agent_server.workspace.git import holds_blob
+from agent_server.workspace.processes import env_outside
 from agent_server.workspace.sandbox.backend import Confinement
-from agent_server.workspace.sandbox.repositories import git_folders, git_settings
+from agent_server.workspace.sandbox.repositories import git_folders, git_settings, own_git_folder
 from agent_server.workspace.sandbox.tracked import Tracked, pieces_of
 from agent_server.workspace.sandbox.unmountable import Expected, expect
 
 _SURVEY_SECONDS = 5
 _MAX_PROTECTED = 2000
+_ON_PATHS = ("read", "edit", "write", "patch")
 # Folder in the home: the program that needs it. Not all of ~/.cache, where shells keep scripts.
 _CACHES = {
     ".cache/pip": "pip",
@@ -49,7 +51,8 @@ class Layout:
     """Looks through the workspace once, in a thread; each command then gets a quick recheck."""
 
     def __init__(self, gate: Gate, env: Mapping[bytes, bytes]) -> None:
-        self.paths = paths = gate.paths
+        self._paths = paths = gate.paths
+        self._rules = _guards(gate, *_ON_PATHS)
         search_path = os.fsdecode(env.get(b"PATH", b""))
         self._caches = list(_caches(paths.homes[-1], search_path, env))
         programs = (entry.removesuffix("/bin") for entry in search_path.split(os.pathsep))
@@ -71,13 +74,17 @@ class Layout:
             entries = entries_below(folder, _SURVEY_SECONDS, pruned=set())
             self._suspects.update(e.path for e in entries if unreadable or may_be_protected(e.name))
         self._repositories: set[str] = set()
-        self._tracked = Tracked(env)
-        for root in (*paths.roots, *paths.borrowed):
+        self._tracked = Tracked(env_outside(paths.changeable, env))
+        for root in paths.changeable:
             self._suspects |= self._survey(gate, root, every_name=bool(unreadable or unwritable))
+
+    def suits(self, gate: Gate) -> bool:
+        """A child that shares the sandbox may have rules of its own."""
+        return self._paths is gate.paths and self._rules == _guards(gate, *_ON_PATHS)
 
     def confinement(self, gate: Gate, runs_git: bool) -> tuple[Confinement, Expected]:
         suspects, repositories = set(self._suspects), set(self._repositories)
-        for path in _suspects_in({*gate.paths.roots, *gate.paths.borrowed, str(gate.places.cwd)}):
+        for path in _suspects_in({*gate.paths.changeable, str(gate.places.cwd)}):
             (repositories if path.endswith("/.git") else suspects).add(path)
         existing = {os.path.realpath(path) for path in suspects if os.path.exists(path)}
         unreadable = {path for path in existing if gate.protects("read", path)}
@@ -85,7 +92,10 @@ class Layout:
         tracked = self._tracked.among(unreadable, checkouts)
         hidden, sealed = _hide(gate, unreadable, tracked, runs_git)
         of_git = {folder for path in repositories for folder in git_folders(path)}
-        writable = [*filter(os.path.isdir, [*gate.paths.roots, *self._caches, *sorted(of_git)])]
+        ours = sorted(of_git)
+        if gate.places.origin:  # the branches, the stash and the objects are the original's
+            ours = own_git_folder(f"{gate.places.root}/.git")
+        writable = [*filter(os.path.isdir, [*gate.paths.roots, *self._caches, *ours])]
         in_git = [path for folder in of_git for path in git_settings(folder)]
         read_only = {path for path in existing - hidden if gate.protects("write", path)}
         read_only.update(map(os.path.realpath, filter(os.path.exists, in_git)))
@@ -102,7 +112,7 @@ class Layout:
         confinement = Confinement(
             gate.places.cwd,
             Path(gate.paths.temporary),
-            self._visible,
+            [*self._visible, *sorted(of_git.difference(ours))],
             writable,
             sorted(read_only),
             sorted(hidden),

@@ -26,6 +26,11 @@ def git_folders(dot_git: str) -> list[str]:
     return []
 
 
+def own_git_folder(dot_git: str) -> list[str]:
+    """Where a worktree has its index and its HEAD."""
+    return [_pointer(dot_git)] if os.path.isfile(dot_git) and git_folders(dot_git) else []
+
+
 def git_settings(folder: str) -> Iterator[str]:
     """Whether they exist or not, and those of its worktrees and submodules too."""
     if os.path.isdir(f"{folder}/objects"):

@@ -13,7 +13,7 @@ import anyio.to_thread
 
 from agent_server.policy.gate import Gate
 from agent_server.policy.paths import is_within
-from agent_server.workspace.processes import path_outside
+from agent_server.workspace.processes import env_outside, path_outside
 from agent_server.workspace.sandbox.backend import Backend, Confinement
 from agent_server.workspace.sandbox.layout import Layout
 from agent_server.workspace.sandbox.proxy import Admit, Proxy
@@ -62,7 +62,7 @@ class Sandbox:
     async def start(self, gate: Gate) -> None:
         """Raises NoSandbox."""
         async with self._lock:
-            await self._backend.start(path_outside(gate.paths.roots, os.environb))
+            await self._backend.start(path_outside(gate.paths.changeable, os.environb))
             self._proxy_port = self._proxy_port or await self._proxy.serve(
                 await self._backend.listen(0)
             )
@@ -72,7 +72,7 @@ class Sandbox:
         async with self._lock:
             self._temporary.mkdir(0o700, exist_ok=True)
             renamed = put_back(self._absent_in_git)  # a background job may have made them since
-            if self._layout is None or self._layout.paths is not gate.paths:
+            if self._layout is None or not self._layout.suits(gate):
                 self._layout = await anyio.to_thread.run_sync(Layout, gate, env)
             await self._relay_host_ports()
             confinement, expected = await anyio.to_thread.run_sync(
@@ -83,7 +83,9 @@ class Sandbox:
             )
         # Only worktrees have this file, so a new one elsewhere is never the user's doing.
         self._absent_in_git = {path: None for path in expected if path.endswith(".git/commondir")}
-        self._stale = self._stale or StaleFiles(gate.places.root, env)
+        self._stale = self._stale or StaleFiles(
+            gate.places.root, env_outside(gate.paths.changeable, env)
+        )
         return Launch(prefix, self._environment(env), expected, confinement, self._stale, renamed)
 
     async def close(self) -> None:
