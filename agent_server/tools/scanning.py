@@ -27,5 +27,5 @@ async def scan(
         listing.notes.append(
             "Ignored files, protected ones such as .env, and history are not read."
         )
-    outcome = await run_scan(mode, listing, path, env_outside(gate.paths.roots, env))
+    outcome = await run_scan(mode, listing, path, env_outside(gate.paths.changeable, env))
     return Result(describe_scan(outcome, ctx.session.places.cwd))
