@@ -30,6 +30,8 @@ def announced(update: dict[str, Any]) -> dict[str, SlashCommand]:
 def command_words(line: str, commands: Mapping[str, SlashCommand]) -> list[str] | None:
     """None if this `/line` is to be sent as a prompt. Raises ValueError at an open quote."""
     name, *rest = line[1:].split(maxsplit=1) or [""]
+    if rest and (joined := f"{name}:{rest[0].strip()}") in commands:  # as in `/goal cancel`
+        return command_words(f"/{joined}", commands)
     known = commands.get(name)
     if known is None or known.prompts is True:
         return None

@@ -38,6 +38,8 @@ def badges(agent):
         ("go until ``echo `until` without`` passes", ["echo `until` without"], [], False, ""),
         ("go until\xa0`a` passes and the docs say so", ["a"], [], True, ""),
         ("go until `grep -r TODO` finds nothing", [], ["grep -r TODO"], True, ""),
+        ("go until `a` passes with no warnings", ["a"], [], True, ""),
+        ("go until `a` passes except for b; the output of `c` is empty", [], ["a", "c"], True, ""),
         ("go until the README mentions `make` and `rm -r out`", [], [], True, ""),
         ("make `a` quick until `f()` returns None", [], [], True, ""),
     ],
@@ -69,6 +71,10 @@ def test_a_false_claim_of_success_does_not_end_a_goal(world):
     assert badges(agent) == []
     rows = [row["cells"][1:3] for row in view(agent, "goal:history")["rows"]]
     assert rows == [["cancelled", "3"], ["met", "2"]]
+    running = agent.start("/goal go on", ENDLESS)
+    agent.client.wait_until(lambda: len(world.model.requests) == 7)
+    assert "goal is cancelled" in agent.prompt("/goal:cancel").text
+    assert agent.client.wait(running).stop == "cancelled"
     with pytest.raises(AcpError, match="no goal to go on with"):
         agent.prompt("/goal:resume")
 
@@ -138,5 +144,5 @@ def test_the_screen_shows_a_goal_and_esc_pauses_it(world):
         screen.send("/goal:resume")
         eventually(lambda: screen.read() or len(world.model.requests) == 2)
         screen.miss("goal paused")
-        screen.send("/goal:cancel")
+        screen.send("/goal cancel")
         see_idle(screen, "The goal is cancelled")

@@ -14,7 +14,16 @@ _SUCCEEDS = re.compile(
     r"are|pass(es|ing)?|succeeds?|success(ful(ly)?)?|exits?|code|status|0|zero|green|clean(ly)?)\b)*",
     re.IGNORECASE,
 )
-_SHOWS = re.compile(r"\s*(prints|outputs|finds|reports|shows|lists|says|exits|fails)\b", re.I)
+# After a command, these ask for more than that, so the judge is shown what it did.
+_SHOWS = re.compile(
+    r"\s*(prints|outputs|finds|reports|shows|lists|says|exits|fails|pass(es)?|succeeds|runs|"
+    r"builds|compiles|completes|finishes|is (green|clean)|(has|gives) no)\b",
+    re.IGNORECASE,
+)
+_OUTPUT_OF = re.compile(r"\s*((the )?output of|running)?\s*", re.IGNORECASE)
+_MUST_PASS = re.compile(
+    r"\s*(pass(es)?|succeeds)\b(?!.*\b(or|unless|except|if|apart|but)\b)", re.I | re.S
+)
 
 
 class Condition(NamedTuple):
@@ -26,7 +35,8 @@ class Condition(NamedTuple):
 
     def __str__(self) -> str:
         checks = [f"`{command}` exits with 0" for command in self.commands]
-        checks += ["an independent judge finds it reached"] * self.judged
+        shown = "".join(f", given what `{command}` prints" for command in self.exhibits)
+        checks += [f"an independent judge finds it reached{shown}"] * self.judged
         checks += ["a judge finds its constraints kept"] * bool(self.constraints)
         return " and ".join(checks)
 
@@ -52,8 +62,12 @@ def parse_condition(text: str) -> Condition:
             commands.append(code[2].strip())
             continue
         judged = True
-        if code and not clause[: code.start()].strip() and _SHOWS.match(prose):
-            exhibits.append(code[2].strip())
+        if code and _OUTPUT_OF.fullmatch(lead := clause[: code.start()]):
+            said = clause[code.end() :]
+            if _MUST_PASS.match(said):
+                commands.append(code[2].strip())
+            elif lead.strip() or _SHOWS.match(said):
+                exhibits.append(code[2].strip())
     constraints = "; ".join(filter(None, map(str.strip, [*early, *late])))
     return Condition(text, commands, exhibits, judged or not commands, constraints)
 

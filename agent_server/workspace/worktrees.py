@@ -77,6 +77,10 @@ class Worktree:
         """So that it comes back even if git ignores it."""
         append_private(self._edited, json.dumps(str(path.relative_to(self.path))) + "\n")
 
+    def forget_changes(self) -> None:
+        """None will be kept, even after a crash."""
+        self._start.unlink()
+
     def take_over(self, earlier: ChangeSet) -> None:
         """Go on from another worktree's changes. Those to files that differ by now stay there."""
         left = []

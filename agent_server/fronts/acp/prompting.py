@@ -20,6 +20,8 @@ from agent_server.session.host import Host
 from agent_server.session.session import TurnNotes
 from agent_server.session.turn import Outcome, Receipt, run_turn
 
+_GIVING_UP = (["goal:cancel"], ["goal", "cancel"])
+
 
 async def run_prompt(
     host: Host,
@@ -42,6 +44,8 @@ async def run_prompt(
             session.record(Title(as_title(mask(typed))))
         blocks = [{"type": "text", "text": written.prompt}, *blocks[1:]]
     elif (words := words_of(typed)) is not None:
+        if words in _GIVING_UP and session.state.goal.get("status") == "active":
+            session.cancel()  # or it would wait for the goal that it is to end
         view = await session.in_line(
             lambda: _run_command(host, link, typed, words, receipt and receipt.on_taken)
         )

@@ -78,6 +78,7 @@ checker_agent = "verifier"
 budget_tokens_per_day = {tokens_per_day}
 max_iterations_per_run = 3
 denylist = [".env*", "secrets/**"]
+# From L2 on, it may use the MCP servers that are named here. The denylist does not bind them.
 connectors = ["os-runtime"]
 """
 _BUDGET = """\

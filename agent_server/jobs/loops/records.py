@@ -29,6 +29,7 @@ class Progress(NamedTuple):
     checks: int = 0
     worktree: str = ""
     passes: int = 0  # of all runs
+    untrusted: str | None = None  # what the maker had read when it wrote the report in STATE.md
 
     @property
     def is_unfinished(self) -> bool:
@@ -53,6 +54,10 @@ class Records:
                 return "running"
         progress = self.progress
         return "interrupted" if progress.is_unfinished else progress.outcome or "never run"
+
+    @property
+    def has_report(self) -> bool:
+        return _BEGIN in self._folder.read("STATE.md")
 
     @property
     def spent_today(self) -> int:

@@ -25,7 +25,7 @@ from agent_server.session.session import Session
 from agent_server.session.turn import Attempt
 from agent_server.workspace.change_sets import ChangeSet
 from agent_server.workspace.text import respelt
-from agent_server.workspace.worktrees import NoWorktree, Worktree
+from agent_server.workspace.worktrees import NoWorktree, Worktree, require_repository
 
 _POLL_SECONDS = 0.25
 _MOST_STATE = 24_000
@@ -78,11 +78,12 @@ class _Run:
         last = records.progress
         self._resumes = last.is_unfinished
         self._progress = last if self._resumes else Progress(records.new_run(), passes=last.passes)
+        self._mark = last.untrusted if records.has_report else None
         self._maker, self._checker = maker_of(session, loop), checker_of(session, loop)
         self._meter = _Meter(records)
         self._worktree: Worktree | None = None
         self._finding: Finding | None = None  # set once the maker's work has come to its end
-        self._words = self._switched_off = ""
+        self._words = self._switched_off = self._uncollected = ""
         self._notes = [_LOCAL] * loop.spec.os_runtime
         if package := package_of(session):
             self._notes = [f"This run is local, and works on {package} itself, in no worktree."]
@@ -98,7 +99,9 @@ class _Run:
         records.log(f"Run {name} {verb}, in session {session.id}.")
         report = Report("")
         try:
-            await self._save()
+            await self._save(untrusted=self._mark)
+            if self._mark:
+                session.mark_untrusted(self._mark)
             async with anyio.create_task_group() as running:
                 running.start_soon(self._watch_switch, running.cancel_scope)
                 try:
@@ -133,22 +136,47 @@ class _Run:
         state = quoted("STATE.md", loop.folder.read("STATE.md")[:_MOST_STATE])
         prompt = f"{_RESUMED if self._resumes else 'Do one run of your loop.'}\n\n{state}"
         task = Task(self._maker, prompt, f"Loop {loop.name}", driver=self._drive)
-        if package_of(session) or not (loop.writes and loop.spec.worktree):
+        self._worktree = worktree = await self._worktree_for(task, child_id)
+        if worktree is None:
             async with session.background.writing, child_of(session, task, child_id) as child:
                 return await work(child, task)
         try:
-            self._worktree = worktree = await isolation.make_worktree(session, task, child_id)
-        except NoWorktree as error:
-            remedy = "Set worktree = false to let it work in your own files."
-            raise Failure(f"It has no worktree, because {error}. {remedy}") from None
-        try:
-            if self._progress.worktree:
+            if not loop.writes:
+                task = task._replace(role=maker_of(session, loop, may_test=True))
+                await run_sync(worktree.forget_changes)
+            elif self._progress.worktree:
                 await self._take_over(worktree)
-            await self._save(worktree=child_id)
+            await self._save(worktree=child_id if loop.writes else self._progress.worktree)
             async with child_of(session, task, child_id) as child:
                 return await isolation.work_in(worktree, child, task)
         finally:
-            self._notes += filter(None, [await isolation.finish(worktree)])
+            self._uncollected = await isolation.finish(worktree)
+
+    async def _worktree_for(self, task: Task, child_id: str) -> Worktree | None:
+        session, loop = self._session, self._loop
+        if package_of(session) or not loop.spec.worktree:
+            return None
+        try:
+            if not loop.writes:
+                await self._require_right_to_test()
+            return await isolation.make_worktree(session, task, child_id)
+        except NoWorktree as error:
+            if loop.writes:
+                remedy = "Set worktree = false to let it work in your own files."
+                raise Failure(f"It has no worktree, because {error}. {remedy}") from None
+            self._notes.append(f"It could only read, and run no tests, because {error}.")
+            return None
+
+    async def _require_right_to_test(self) -> None:
+        session = self._session
+        if not self._loop.is_trusted:
+            raise NoWorktree("it is not trusted")
+        if session.mode == "plan" or (session.mode == "default" and not session.attended):
+            raise NoWorktree("that needs --mode auto")
+        require_repository(session.places)
+        await session.confinement.start()
+        if session.confinement.problem:
+            raise NoWorktree("there is no sandbox")
 
     async def _take_over(self, worktree: Worktree) -> None:
         session = self._session
@@ -173,8 +201,9 @@ class _Run:
         self._words = (
             respelt(words, worktree.path, self._session.places.root) if worktree else words
         )
+        await self._pass_mark_on(maker)
         await self._write_state("under way", "This report has not been checked yet.")
-        deltas = await run_sync(worktree.changes_so_far) if worktree else []
+        deltas = await run_sync(worktree.changes_so_far) if worktree and loop.writes else []
 
         async def done() -> str:
             if worktree:
@@ -191,10 +220,17 @@ class _Run:
         if not (finding := self._trespass(files - self._files_before)):
             condition = loop.condition._replace(judged=True)
             finding = await checking.check(maker, condition, self._checker, (files, words), done)
+        await self._pass_mark_on(maker)
         await self._write_state("under way", str(finding))
         await self._save(checks=self._progress.checks + (finding.verdict == "failed"))
         self._records.log(f"Run {self._progress.run}: {finding.summary}")
         return finding
+
+    async def _pass_mark_on(self, maker: Session) -> None:
+        """Its words reach the session and the next run, even if this one is cut short."""
+        if mark := maker.state.untrusted:
+            self._session.mark_untrusted(mark)
+            await self._save(untrusted=mark)
 
     async def _files(self, maker: Session, deltas: Sequence[FileDelta]) -> evidence.Files:
         if self._worktree is None:
@@ -237,6 +273,8 @@ class _Run:
         return reply
 
     async def _deliver(self, finding: Finding) -> Finding:
+        if self._uncollected:
+            return Finding("failed", self._uncollected)
         if not (self._worktree and (changes := self._worktree.changes).is_saved):
             return finding
         # The checker's commands have run since the last look.

@@ -62,7 +62,7 @@ def entry_for(loop: Loop, options: Options) -> str:
         config=options.config and os.path.abspath(os.path.expanduser(options.config)),
         home=str(places.home),
         model=options.model,
-        mode="auto" if loop.writes else "plan",
+        mode="auto",
     ).to_flags()
     run = [sys.executable, "-P", "-m", "terminal_client", "code", "loop", "run", loop.name, *flags]
     output = shlex.quote(str(loop.folder.private / "cron.log"))

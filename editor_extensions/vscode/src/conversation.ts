@@ -138,6 +138,8 @@ export class Conversation {
   private commandWords(text: string): string[] | undefined {
     const [, name = "", rest] = text.match(/^\/(\S+)(?:\s+(.+))?$/s) ?? [];
     const commands: Announced[] = [...OWN_COMMANDS, ...this.updates.announced];
+    const joined = commands.find((command) => command.name === `${name}:${rest}`); // /goal cancel
+    if (joined && !joined.prompt) return [joined.name];
     const known = commands.find((command) => command.name === name);
     const isVerb = known?.verbs?.includes(rest?.split(/\s/)[0] ?? "");
     if (!known || known.prompt === true || (known.prompt && rest && !isVerb)) return;
