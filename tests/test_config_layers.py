@@ -93,7 +93,7 @@ def test_an_untrusted_workspace_can_only_tighten(world, elsewhere):
 
 def test_trust_is_kept_with_the_user_and_tied_to_the_content(world):
     commands = Commands(world)
-    assert "nothing to trust" in commands.error("trust")
+    assert commands.text("trust") == f"Trusted {world.work}"  # which covers no later config
     file = world.write(PROJECT, 'permissions { mode = "plan" allow = [] }')
     assert commands.text("config", "check").endswith("mode: plan")
     file.write_text('permissions { mode = "auto" }')

@@ -121,8 +121,18 @@ async def dirs(ctx: CommandContext) -> views.Table:
 
 @command("trust")
 async def trust_workspace(ctx: CommandContext) -> views.Document:
-    """Trust this workspace's config, until its content changes."""
-    if (claim := ctx.config().claim) is None:
-        raise BadInput("This workspace has no settings of its own, so there is nothing to trust.")
-    trust.grant(claim, ctx.places)
-    return views.text(f"Trusted {claim.names}")
+    """Trust this workspace: its config until that changes, and its code for language servers."""
+    if claim := ctx.config().claim:
+        trust.grant(claim, ctx.places)
+    trust.let_run_code(ctx.places)
+    return views.text(f"Trusted {claim.names if claim else ctx.places.root}")
+
+
+@command("trust revoke")
+async def revoke_trust(ctx: CommandContext) -> views.Document:
+    """Take back your trust in this workspace."""
+    trust.revoke(ctx.config().claim, ctx.places)
+    running = ctx.open_session.language_servers if ctx.open_session else {}
+    while running:
+        await running.popitem()[1].stop()
+    return views.text(f"{ctx.places.root} is no longer trusted.")

@@ -184,7 +184,7 @@ def _merge(own: Json, layer: Layer) -> Json:
         providers[name] = ours | theirs | nested
     hooks = own.get("hooks", []) + layer.values.get("hooks", [])
     added = {"permissions": own_rules | rules | lists, "providers": providers, "hooks": hooks}
-    for block in ("memory", "auto_delegation"):
+    for block in ("memory", "diagnostics", "auto_delegation"):
         added[block] = own.get(block, {}) | layer.values.get(block, {})
     return own | layer.values | added
 

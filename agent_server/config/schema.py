@@ -166,6 +166,25 @@ class BackgroundConfig(NamedTuple):
     wait_secs: Annotated[float, AtLeast(0), "How long a question waits for you to attach"] = 86_400
     idle_secs: Annotated[float, AtLeast(0), "How long it stays with nothing to do"] = 300
 
+class LanguageServerConfig(NamedTuple):
+    command: Annotated[str, "The program, outside the workspace; empty for no server"] = ""
+    args: Annotated[list[str], "Its arguments"] = []
+    extensions: Annotated[list[str], "The files that it checks, such as .py"] = []
+
+
+class DiagnosticsConfig(NamedTuple):
+    language_servers: Annotated[bool, "Let them check edits, in a trusted workspace"] = True
+    wait_secs: Annotated[float, AtLeast(0), "The longest that an edit waits for one"] = 3
+    servers: Annotated[
+        dict[str, LanguageServerConfig], "One to use before those on PATH, labelled with a name"
+    ] = {}
+
+
+class EmbeddingsConfig(NamedTuple):
+    model: Annotated[str | None, "provider/model, ollama/model or fastembed/model"] = None
+    query_prefix: Annotated[str, "For models that want one, such as `search_query: `"] = ""
+    document_prefix: Annotated[str, "Likewise, before each piece of code"] = ""
+
 
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
@@ -208,6 +227,8 @@ class Settings(NamedTuple):
     memory: Annotated[MemoryConfig, "How memories are recalled and extracted"] = MemoryConfig()
     search: Annotated[SearchConfig, "How the web is searched"] = SearchConfig()
     web: Annotated[WebConfig, "How pages are fetched"] = WebConfig()
+    diagnostics: Annotated[DiagnosticsConfig, "How edits are checked"] = DiagnosticsConfig()
+    embeddings: Annotated[EmbeddingsConfig, "How code is searched by meaning"] = EmbeddingsConfig()
     browser: Annotated[BrowserConfig, "How the browser is started"] = BrowserConfig()
 
 

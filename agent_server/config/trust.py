@@ -14,6 +14,7 @@ _WORD = re.compile(r"""(?<=")[^"$]+(?=")|(?<=')[^']+(?=')|[^\s'";|&<>()]+""")
 _THIS_FOLDER = re.compile(r"""(\$\{?\w+\}?|\$\([^()]*\))"?/""")  # as in $PWD/guard.sh
 _INTERPRETER = re.compile(r"(.*/)?((ba|da|z|k)?sh|source|\.|python[\d.]*|node|perl|ruby|-f)")
 _SCRIPTS = {".sh", ".bash", ".zsh", ".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl", ".php"}
+_RUNS_CODE = "runs-code"
 
 # What --trust covers: the content first seen, so that an agent cannot widen its rights mid-run.
 _seen_first: dict[Path, str] = {}
@@ -84,6 +85,21 @@ def is_trusted(claim: Claim | None, places: Places, for_this_run: bool) -> bool:
 
 def grant(claim: Claim, places: Places) -> None:
     append_private(places.kept_for(claim.folder) / "trusted", claim.digest + "\n")
+
+
+def may_run_code(places: Places, for_this_run: bool) -> bool:
+    """Whether we may run the project's code unasked. Having no settings does not earn that."""
+    return for_this_run or os.path.exists(places.kept_for(places.root) / _RUNS_CODE)
+
+
+def let_run_code(places: Places) -> None:
+    append_private(places.kept_for(places.root) / _RUNS_CODE, "")
+
+
+def revoke(claim: Claim | None, places: Places) -> None:
+    (places.kept_for(places.root) / _RUNS_CODE).unlink(missing_ok=True)
+    if claim:
+        (places.kept_for(claim.folder) / "trusted").unlink(missing_ok=True)
 
 
 def is_declined(subject: str, places: Places) -> bool:

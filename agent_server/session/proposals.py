@@ -48,6 +48,10 @@ def as_single_call(proposal: Proposal) -> tuple[str, Json]:
 
 async def apply(ctx: ToolContext, proposals: Sequence[Proposal]) -> Result:
     files = ctx.session.files
+    if ctx.session.wants_sandbox and ctx.session.root.language_servers:
+        from agent_server.session.diagnostics.report import stop_unconfined
+
+        await stop_unconfined(ctx.session)
     if len(proposals) > 1:
         from agent_server.workspace.together import apply_all
 
@@ -64,3 +68,12 @@ async def apply(ctx: ToolContext, proposals: Sequence[Proposal]) -> Result:
             seen[str(path)] = text.digest(after)
         lines.append(summary)
     return Result("\n".join(lines), seen=seen)
+
+
+async def with_new_problems(ctx: ToolContext, made: Sequence[Proposal], result: Result) -> Result:
+    from agent_server.session.diagnostics.report import new_problems
+
+    ctx.partial_output = result.output
+    return result._replace(
+        output="\n".join([result.output, *await new_problems(ctx.session, made)])
+    )

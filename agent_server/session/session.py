@@ -3,7 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import anyio
 
@@ -50,6 +50,10 @@ from agent_server.session.role import DELEGATING, Role
 from agent_server.session.tool import Tool, Toolbox
 from agent_server.workspace.files import Files
 from agent_server.workspace.shell import Job, Shell
+
+if TYPE_CHECKING:
+    from agent_server.session.diagnostics.known import Program
+    from agent_server.session.diagnostics.server import Server
 
 T = TypeVar("T")
 AfterTurn = Callable[["Session"], Awaitable[None]]
@@ -108,6 +112,7 @@ class Session:
         self.asked: set[str] = set()  # questions that are put only once
         self.background, self.recall = Background(self.shell.numbers), Recall(self)
         self.after_turn: AfterTurn | None = None
+        self.language_servers: dict[Program, Server] = {}  # in the root
         self.turn = TurnNotes()
         self.steering: list[Fact] | None = None  # what waits to join the running turn, if any runs
         self.approvals = anyio.Lock(fast_acquire=True)

@@ -223,6 +223,8 @@ class Invocation:
                 result = outcome
             for name, arguments in [*self._parts, (self.call.name, self._given)]:
                 result = await self._review(name, arguments, result, context.sources)
+        if proposed and result.ok and not self._ours:
+            result = await proposals.with_new_problems(context, proposed, result)
         session.note_paths(map(Path, self.call.paths))
         return result
 

@@ -121,6 +121,11 @@ class Layout:
         )
         return confinement, expected
 
+    def only_reading(self, confinement: Confinement, temporary: Path) -> Confinement:
+        caches = [path for path in confinement.writable if path in self._caches]
+        read_only = sorted({*confinement.read_only, *confinement.writable} - {*caches})
+        return confinement._replace(temporary=temporary, writable=caches, read_only=read_only)
+
     def _survey(self, gate: Gate, root: str, every_name: bool) -> set[str]:
         found: set[str] = set()
         access: Access = "write" if root in gate.paths.roots else "read"

@@ -67,7 +67,10 @@ class Sandbox:
                 await self._backend.listen(0)
             )
 
-    async def prepare(self, gate: Gate, env: Mapping[bytes, bytes], runs_git: bool) -> Launch:
+    async def prepare(
+        self, gate: Gate, env: Mapping[bytes, bytes], runs_git: bool, only_reads: bool = False
+    ) -> Launch:
+        """With `only_reads`, it can write only to caches and to our own temporary folder."""
         await self.start(gate)
         async with self._lock:
             self._temporary.mkdir(0o700, exist_ok=True)
@@ -78,6 +81,9 @@ class Sandbox:
             confinement, expected = await anyio.to_thread.run_sync(
                 self._layout.confinement, gate, runs_git
             )
+            if only_reads:
+                confinement = self._layout.only_reading(confinement, self._temporary)
+                expected = {}
             prefix = await self._backend.wrap(
                 confinement, lambda port: gate.judge_host(f"localhost:{port}").action == "allow"
             )
