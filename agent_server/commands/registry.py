@@ -50,6 +50,7 @@ _MODULES = (
     "memory",
     "kb",
     "code",
+    "semantic",
     "skills",
     "assets",
     "capabilities",

@@ -118,6 +118,12 @@ class Catalog(NamedTuple):
             f"The model {name} is not declared. Declared, as provider/model: {declared}."
         )
 
+    def undeclared(self, name: str) -> Model:
+        """Any model of a declared or well-known provider, such as one for embeddings."""
+        provider, _, model_id = name.partition("/")
+        catalog = self._replace(providers={provider: ProviderConfig()} | self.providers)
+        return catalog._model(provider, model_id, self.declared(name))
+
     def _account_model(self, name: str, account: Account) -> Model:
         provider, _, model_id = name.partition("/")
         if not re.fullmatch(r"\w[\w.:\[\]-]{0,99}", model_id):

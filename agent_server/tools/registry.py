@@ -33,6 +33,7 @@ _ON_DEMAND = {
     "patch": ("editing", "apply a unified diff to a file"),
     "batch": ("batching", "edit several files, all or none"),
     "migration": ("batching", "rename across files"),
+    "vector_search": ("semantic", "find code by meaning"),
     "git": ("git", "status, log, diff, branches, stashes, worktrees"),
     "graph": ("code", "imports, cycles, impact"),
     "testimpact": ("code", "tests to rerun"),

@@ -6,12 +6,13 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 
 import anyio
 import anyio.to_thread
 
+from a3s_acp.pipes import LinePipe
 from agent_server.policy.paths import is_within
 
 _GRACE_SECONDS = 1.0
@@ -190,3 +191,22 @@ class Process:
             os.close(self._output)
             self._output = -1
             self._on_output(b"")
+
+
+@contextlib.asynccontextmanager
+async def piped(
+    argv: Sequence[str], cwd: Path, env: Mapping[bytes, bytes], on_errors: Callable[[bytes], None]
+) -> AsyncIterator[tuple[Process, LinePipe]]:
+    """A program to talk to on its stdin and stdout, until the block ends."""
+    (given, writer), (reader, output) = os.pipe(), os.pipe()
+    pipe = LinePipe(reader, writer)
+    async with contextlib.AsyncExitStack() as ending:
+        ending.callback(os.close, reader)
+        ending.callback(pipe.close_output)
+        try:
+            process = Process(argv, cwd, env, on_errors, None, given, output)
+        finally:
+            os.close(given)
+            os.close(output)
+        ending.push_async_callback(process.stop)
+        yield process, pipe

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import anyio
 import anyio.to_thread
 
-from a3s_acp.pipes import LinePipe
 from agent_server.errors import Failure
 from agent_server.facts.changes import net_changes
 from agent_server.facts.types import Version, new_id
@@ -18,7 +17,7 @@ from agent_server.session.background import Work
 from agent_server.session.diagnostics.known import Program
 from agent_server.session.session import Session
 from agent_server.workspace import disk, text
-from agent_server.workspace.processes import Process, env_outside
+from agent_server.workspace.processes import env_outside, piped
 from agent_server.workspace.sandbox.backend import NoSandbox
 from agent_server.workspace.sandbox.sandbox import Sandbox
 
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
 # A server is given up once it has been silent for both this many edits and this long.
 _MOST_MISSES, _LOADING_SECONDS = 5, 120
+_FIRST_WAIT = 3  # times the usual, for it to start and load the project
 _CREATED, _CHANGED, _DELETED = 1, 2, 3
 
 Texts = Mapping[str, tuple[str, str]]  # path: before, after
@@ -42,7 +42,7 @@ class Server:
         self._ready, self._lock = anyio.Event(), anyio.Lock()
         self._checks: set[anyio.CancelScope] = set()
         self._silent_since: float | None = None
-        self._misses = 0
+        self._misses, self._asked = 0, False
         self._on_disk: dict[str, Version | None] = {}
         self._complaints = b""
         self._work = session.background.start(self._run)
@@ -52,6 +52,8 @@ class Server:
 
     async def errors(self, texts: Texts, seconds: float) -> Errors:
         """Raises Failure, with why it cannot say."""
+        seconds *= 1 if self._asked else _FIRST_WAIT
+        self._asked = True
         self._silent_since = since = self._silent_since or anyio.current_time()
         with anyio.move_on_after(0 if self.problem else seconds) as check:
             self._checks.add(check)
@@ -137,17 +139,7 @@ class Server:
 
     async def _converse(self, argv: Sequence[str], env: Mapping[bytes, bytes]) -> str:
         """Returns why it has ended."""
-        (given, writer), (reader, output) = os.pipe(), os.pipe()
-        pipe, root = LinePipe(reader, writer), self._session.places.root
-        async with contextlib.AsyncExitStack() as ending:
-            ending.callback(os.close, reader)
-            ending.callback(pipe.close_output)
-            try:
-                process = Process(argv, root, env, self._complain, None, given, output)
-            finally:
-                os.close(given)
-                os.close(output)
-            ending.push_async_callback(process.stop)
+        async with piped(argv, self._session.places.root, env, self._complain) as (process, pipe):
             self._client.attach(pipe)
             async with anyio.create_task_group() as talking:
                 talking.start_soon(self._initialize, talking.cancel_scope)

@@ -1,0 +1,96 @@
+"""Search by meaning, against an embeddings endpoint on loopback."""
+
+import http.server
+import json
+import threading
+
+import pytest
+
+from support.scripted_model import call
+from support.tool_calls import results
+from support.undoing import said
+
+FILLER = "    pass\n" * 20
+MEANINGS = (("dog", "hound"), ("car", "vehicle"))
+
+
+class Endpoint(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.texts += body["input"]
+        self.server.asked.add((self.path, body["model"], self.headers["Authorization"]))
+        vectors = [[*(sum(map(t.count, words)) for words in MEANINGS), 0.1] for t in body["input"]]
+        data = [{"index": n, "embedding": vector} for n, vector in enumerate(vectors)]
+        reply = json.dumps(self.server.answer or {"data": data[::-1]}).encode()
+        self.send_response(404 if "error" in (self.server.answer or {}) else 200)
+        self.send_header("Content-Length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def endpoint():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        server.texts, server.asked, server.answer = [], set(), None
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def search(query, **more):
+    return call("vector_search", query=query, **more)
+
+
+def test_code_is_ranked_by_text_and_with_a_model_by_meaning_too(world, endpoint):
+    world.env["OLLAMA_HOST"] = f"127.0.0.1:{endpoint.server_port}"
+    pets = f"def park_car():\n{FILLER}\n# Outside.\ndef walk_dog():\n{FILLER}"
+    world.write("pets.py", "\ufeff" + pets.replace("\n", "\r\n"))
+    world.write("docs/a.md", "A vehicle.\n")
+    world.write("huge.js", "x;" * 20_000)
+    world.write(".gitignore", "built.py\n")
+    for name in (".env.py", "locked/a.py", "built.py", "../outside.py"):
+        world.write(name, "hidden_dog = 1\n")
+    (world.work / "link.py").symlink_to("../outside.py")
+    world.write("later.py", "later_dog = 1\n")
+    rules = 'permissions { deny = ["read(locked/**)", "read(later.py)"] }\n'
+    world.configure(rules.replace(', "read(later.py)"', ""))
+    agent = world.agent()
+    by_text, unmatched = results(agent, search("walking the dogs"), search("hound"))
+    assert by_text.startswith("pets.py:23-44 walk_dog\n") and "later_dog" in by_text
+    assert unmatched.startswith("No matches.\n[Ranked by text alone.")
+    assert "huge.js (minified)" in unmatched and "2 protected source file(s)" in unmatched
+    assert endpoint.texts == []
+
+    world.configure(rules + 'embeddings { model = "ollama/e"  query_prefix = "q: " }')
+    turn = agent.do(search("hound"))
+    assert "Embedded 0 of 3 pieces" in str(turn.of_kind("tool_call_update"))
+    assert endpoint.asked == {("/v1/embeddings", "e", None)}
+    sent, endpoint.texts = "".join(endpoint.texts), []
+    world.write("docs/a.md", "A red vehicle.\n")
+    meant, narrowed = (agent.result(c) for c in (search("hound"), search("car", path="docs")))
+    assert meant.startswith("pets.py:23-44 walk_dog\n") and "text alone" not in meant
+    assert narrowed.startswith("docs/a.md:1-1\n  A red vehicle.\n[")
+    assert endpoint.texts == ["q: hound", "docs/a.md\nA red vehicle.\n", "q: car"]
+    assert "hidden" not in sent + by_text + meant and "later" not in sent + meant
+
+    endpoint.asked.clear()
+    url = f"http://127.0.0.1:{endpoint.server_port}/work/v1"
+    provider = f'providers "work" {{ base_url = "{url}"  api_key = "a-key-for-work" }}\n'
+    world.configure(rules + provider + 'embeddings { model = "work/org/e" }')
+    assert said(agent, "embed") == ["All of the code is embedded."]
+    assert endpoint.asked == {("/work/v1/embeddings", "org/e", "Bearer a-key-for-work")}
+    for answer, why in (({"error": "no such model"}, "404: no such"), ({"data": []}, "one vector")):
+        endpoint.answer = answer
+        told = agent.result(search("dog"))
+        assert told.startswith("pets.py:23") and "since embedding failed" in told and why in told
+
+
+def test_a_cloned_project_cannot_choose_where_its_code_is_sent(world, endpoint):
+    world.env["OLLAMA_HOST"] = f"127.0.0.1:{endpoint.server_port}"
+    world.write(".a3s/config.acl", 'embeddings { model = "ollama/e" }')
+    world.write("a.py", "dog = 1\n")
+    assert "Ranked by text alone. Set" in world.agent().result(search("dog"))
+    assert endpoint.texts == []
