@@ -24,6 +24,8 @@ _IN_ANY_PYTHON = re.compile(
     r"(?!f-string).*(indent|never closed|unmatched|does not match|unterminated triple"
     r"|expected 'except'|argument follows|duplicate argument|argument repeated)"
 )
+# What its grammar lacks: `export type *`, and `in` or `out` before a type parameter.
+_NEWER_TYPESCRIPT = re.compile(r"(?<=export )type (?=\*)|([<,]\s{0,80})(?:in out|in|out) (?=[A-Z])")
 warnings.filterwarnings("ignore", module=_FILE_NAME)
 
 
@@ -56,7 +58,8 @@ def new_error(language: Language, before: str, after: str) -> Slip | None:
         return compiled
     line, unpaired = _line_of(now.errors, before, after), _unpaired(was, now, before, after)
     if unpaired:
-        return Slip(line, unpaired, certain=True)
+        was_understood = bool(before) and not was.errors
+        return Slip(line, unpaired, was_understood or language.name not in _OFTEN_MISREAD)
     if was.errors or language.name in _OFTEN_MISREAD:
         return None
     first = now.errors[0]
@@ -78,6 +81,8 @@ def _damage(language: Language, content: str) -> _Damage | None:
 
     from agent_server.code import syntax
 
+    if language.name in ("typescript", "tsx"):
+        content = _NEWER_TYPESCRIPT.sub(lambda found: found[1] or "", content)
     if syntax.unfit(source := content.encode(errors="replace")):
         return None
     # In pieces, since each call for one lets the event loop's thread run.
