@@ -166,6 +166,7 @@ class BackgroundConfig(NamedTuple):
     wait_secs: Annotated[float, AtLeast(0), "How long a question waits for you to attach"] = 86_400
     idle_secs: Annotated[float, AtLeast(0), "How long it stays with nothing to do"] = 300
 
+
 class LanguageServerConfig(NamedTuple):
     command: Annotated[str, "The program, outside the workspace; empty for no server"] = ""
     args: Annotated[list[str], "Its arguments"] = []

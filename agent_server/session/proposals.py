@@ -1,5 +1,6 @@
 """Proposed changes to files: keep their diffs, and make them."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -74,6 +75,9 @@ async def with_new_problems(ctx: ToolContext, made: Sequence[Proposal], result: 
     from agent_server.session.diagnostics.report import new_problems
 
     ctx.partial_output = result.output
-    return result._replace(
-        output="\n".join([result.output, *await new_problems(ctx.session, made)])
-    )
+    try:
+        notes = await new_problems(ctx.session, made)
+    except Exception:  # the edit is made, and must not be taken for a failed one
+        logging.getLogger(__name__).exception("Checking an edit failed")
+        notes = ["[Not checked for errors: the check failed.]"]
+    return result._replace(output="\n".join([result.output, *notes]))

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from agent_server.code.languages import language_of
@@ -38,12 +37,12 @@ def program_for(
     suffix = os.path.splitext(path)[1]
     for name, server in config.servers.items():
         if suffix in (f".{each.lstrip('.')}" for each in server.extensions):
-            found = _installed(os.path.expanduser(server.command), search_path, tuple(roots))
+            found = _installed(os.path.expanduser(server.command), search_path, roots)
             return Program(name, (found, *server.args) if found else ()) if server.command else None
     language = language_of(path)
     for line in _KNOWN.get(language.family, ()) if language else ():
         name, *arguments = line.split()
-        if found := _installed(name, search_path, tuple(roots)):
+        if found := _installed(name, search_path, roots):
             return Program(name.removesuffix("-langserver"), (found, *arguments))
     return None
 
@@ -53,8 +52,7 @@ def language_id(path: str) -> str:
     return _LANGUAGE_IDS.get(suffix) or (language.name if language else suffix[1:])
 
 
-@lru_cache(64)
-def _installed(command: str, search_path: str, roots: tuple[str, ...]) -> str | None:
+def _installed(command: str, search_path: str, roots: Sequence[str]) -> str | None:
     found = shutil.which(command, path=search_path)
     if not found or not os.path.isabs(found):
         return None

@@ -41,6 +41,8 @@ async def stop_unconfined(session: Session) -> None:
 
 async def new_problems(session: Session, proposals: Sequence[Proposal]) -> list[str]:
     config, roots = session.catalog.config.settings.diagnostics, session.root.rights.paths.roots
+    if not (proposals := [p for p in proposals if config.servers or language_of(p.path.name)]):
+        return []
     search_path = path_outside(roots, session.shell.environment)
     texts: dict[str, tuple[str, str]] = {}
     served: dict[Program, dict[str, tuple[str, str]]] = defaultdict(dict)
@@ -70,8 +72,6 @@ async def new_problems(session: Session, proposals: Sequence[Proposal]) -> list[
     async with anyio.create_task_group() as asking:
         for program in served:
             asking.start_soon(ask, program)
-    if not texts:
-        return []
     lines = await anyio.to_thread.run_sync(_describe, session, texts, errors)
     more = len(lines) - _MOST_SHOWN
     return [*lines[:_MOST_SHOWN], *[f"[And {more:,} more new errors.]"] * (more > 0), *notes]
