@@ -106,7 +106,7 @@ def test_a_migration_renames_whole_words_in_dependency_order(world):
     agent = world.agent()
     told, again = results(agent, *[call("migration", old_string="get", new_string=r"f\1")] * 2)
     assert agent.client.permissions[0]["toolCall"]["title"] == (
-        "Edit 3 files: app.py, lib.py, zero.py"
+        "Edit 3 files: zero.py, lib.py, app.py"
     )
     assert "Edited app.py at 2 place(s)." in told and "1 protected file(s) left out." in told
     assert (world.work / "app.py").read_text() == "from lib import f\\1\nf\\1(); forget()\n"

@@ -1,5 +1,6 @@
 """Change several files with one approval: all of them, or none."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,15 +9,18 @@ from typing import Annotated, NotRequired, TypedDict
 import anyio.to_thread
 
 from a3s_acp.codec import Json
-from agent_server.errors import ToolError
+from agent_server.code.languages import language_of
+from agent_server.errors import Failure, ToolError
 from agent_server.policy.effects import Effects
 from agent_server.session.tool import ToolContext, relative, tool
+from agent_server.tools.code import code_of
 from agent_server.tools.searching import search_below
 from agent_server.workspace import disk, text
 from agent_server.workspace.files import Proposal, Snapshot
 from agent_server.workspace.replacing import replacements
 
 _MAX_FILES = 200
+_ORDER_SECONDS = 15
 _MAX_EDITS = 1000
 _MAX_MATCHES = 20_000
 _MAX_CHARACTERS = 8 << 20  # of all files; both sides of each go to the client in one message
@@ -97,8 +101,7 @@ async def migration(
     left_out = f" {len(search.withheld)} protected file(s) left out." * bool(search.withheld)
     if not (proposed := await anyio.to_thread.run_sync(work_out)):
         raise ToolError(f"No file has that text{' as a whole word' * whole_word}.{left_out}")
-    *others, last = await _in_order(ctx, proposed)
-    return [*others, last._replace(summary=last.summary + left_out)]
+    return _noted(await _in_order(ctx, proposed), left_out)
 
 
 async def _snapshots(ctx: ToolContext, paths: Sequence[Path]) -> dict[Path, Snapshot]:
@@ -131,4 +134,16 @@ def _proposal(ctx: ToolContext, path: Path, before: Snapshot, after: str, at: st
 
 
 async def _in_order(ctx: ToolContext, proposed: list[Proposal]) -> list[Proposal]:
-    return proposed
+    """By the imports as they are before the change. The order is not worth a long wait."""
+    by_path = {str(each.path): each for each in proposed}
+    if sum(bool(language_of(each.path.name)) for each in proposed) < 2:
+        return proposed
+    with anyio.move_on_after(_ORDER_SECONDS), contextlib.suppress(Failure):
+        ordered = await code_of(ctx).ask("dependencies.in_order", paths=[*by_path])
+        return [by_path[path] for path in ordered]
+    return _noted(proposed, " The imports could not be read, so the files went in the given order.")
+
+
+def _noted(proposed: list[Proposal], note: str) -> list[Proposal]:
+    *others, last = proposed
+    return [*others, last._replace(summary=last.summary + note)]
