@@ -43,6 +43,8 @@ def door_of(world, session):
 
 
 def test_clients_of_both_versions_join_in_mid_turn_and_one_takes_over(world):
+    world.home = world.home.rename(world.root / ("long" * 30))  # for a socket's address
+    world.env["HOME"] = str(world.home)
     first = world.agent(permission="hold")
     turn = first.start("Begun here", bash("touch made"), say("Made it."))
     first.client.wait_until(lambda: first.client.permissions)
@@ -81,6 +83,7 @@ def test_clients_of_both_versions_join_in_mid_turn_and_one_takes_over(world):
     assert calls_in(second.updates())[-1]["status"] == "failed"
     second.turn("Still there?", say("Yes."))
     assert b"Heard." in world.model.requests[-1].body and not (world.work / "never").exists()
+    second.request("_a3s/command", words=["sessions"])  # clears away what the dead have left
     assert door_of(world, shared).suffix == f".{second.client.process.pid}"
 
 

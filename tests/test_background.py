@@ -9,6 +9,7 @@ from support.commands import Commands
 from support.line_mode import LineMode
 from support.neovim import Neovim, needs_neovim
 from support.screen import FullScreen
+from support.screen_turns import see_idle
 from support.scripted_model import call, say
 from support.tool_calls import bash, edit
 from support.world import eventually, is_alive, tool_results
@@ -30,7 +31,6 @@ def streams(server):
 
 
 @needs_neovim
-@pytest.mark.cold
 def test_a_turn_begun_in_the_terminal_is_approved_and_finished_from_neovim(world):
     path, go = world.write("a.py", "x = 1\n"), world.work / "go"
     first = say("Looking.", tools=call("read", file_path="a.py").tools, pause=(0, go.exists))
@@ -49,8 +49,7 @@ def test_a_turn_begun_in_the_terminal_is_approved_and_finished_from_neovim(world
 
     shell = Commands(world)
     eventually(lambda: state_of(shell) == "background, needs you")
-    [row] = [r["cells"] for r in shell.view("top")["rows"] if "background" in r["cells"][-1]]
-    assert row[0] == str(server.pid)
+    [row] = [each["cells"] for each in shell.view("attach")["rows"]]
     with Neovim(world, "a.py") as nvim:
         nvim.ex("A3s resume")
         nvim.answer(1)
@@ -61,7 +60,7 @@ def test_a_turn_begun_in_the_terminal_is_approved_and_finished_from_neovim(world
         assert path.read_text() == "x = 9\n" and nvim.text("a.py") == "x = 9"
     assert state_of(shell) == "background, idle"
 
-    assert "Stopped" in shell.text("bg", "stop", row[-1].split()[0])
+    assert "Stopped" in shell.text("bg", "stop", row[-1])
     eventually(lambda: not is_alive(server.pid))
     assert [*(world.home / ".a3s/run").iterdir()] == []
 
@@ -91,12 +90,43 @@ def test_terminals_attach_answer_and_leave_an_approval_for_later(world):
     assert agent.client.process.wait() == 0
 
 
+def test_the_screen_follows_anothers_turn_and_its_own_outlives_a_kill(world):
+    go = world.work / "go"
+    with FullScreen(world) as screen:
+        world.model.play([say("First.")])
+        screen.ready().send("One")
+        see_idle(screen, "First.")
+        [log] = (world.home / ".a3s/sessions").glob("*/*.jsonl")
+        guest = world.agent(load=log.stem)
+        turn = guest.start("From the editor", say("Never.", pause=(0, go.exists)))
+        screen.see("From the editor", "Working")
+        screen.until(lambda: len(world.model.requests) == 2)
+        screen.press("escape")
+        assert guest.client.wait(turn).stop == "cancelled"
+        see_idle(screen)
+
+        world.model.play([bash("touch made"), say("Made it.")])
+        screen.send("Two")
+        screen.see("Approve: run a command")
+        guest.client.permission = "hold"
+        guest.request("_a3s/command", words=["bg"])
+        guest.client.close()
+        os.killpg(screen.process.pid, signal.SIGKILL)
+    later = world.agent(load=log.stem)
+    later.client.wait_until(lambda: any(u.text == "Made it." for u in later.client.updates))
+    assert (world.work / "made").exists()
+
+
+@pytest.mark.cold
 def test_an_unanswered_approval_is_denied_and_the_idle_server_exits(world):
     world.configure(
         "background { wait_secs = 0.05  idle_secs = 0 }\nmemory { llm_extraction = false }"
     )
     agent = world.agent(permission="hold")
     agent.request("_a3s/command", words=["bg"])
+    top = agent.request("_a3s/command", words=["top"]).result["view"]["rows"]
+    shown = {row["cells"][0]: row["cells"][-1] for row in top}
+    assert shown[str(agent.client.process.pid)] == f"{agent.session} (background, idle)"
     go = world.work / "go"
     held = say("", tools=bash("touch made").tools, pause=(0, go.exists))
     agent.start("Go", held, say("I could not."))

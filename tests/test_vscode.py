@@ -329,6 +329,19 @@ def test_a_session_from_elsewhere_is_forked_only_on_request_or_resumed(code, wor
     code.shows("So it was.")
 
 
+def test_a_session_that_runs_elsewhere_is_joined_with_its_approval(code, world):
+    other = world.agent(permission="hold")
+    turn = other.start("Begun elsewhere", call("bash", command="touch joined"), say("Made it."))
+    other.client.wait_until(lambda: other.client.permissions)
+    code.send(f"/attach {other.session}")
+    expect(code.transcript).to_have_attribute("aria-busy", "true")
+    code.click("Allow once")
+    code.finishes("Made it.")
+    assert other.client.wait(turn).statuses == ["completed"]
+    other.client.close()
+    code.shows("It goes on here")
+
+
 def test_a_saved_session_is_renamed_and_deleted(code, world):
     code.send("Short-lived", say("Indeed."))
     code.finishes("Indeed.")

@@ -111,15 +111,15 @@ class Company:
 
     async def disband(self) -> None:
         """Once the session has closed."""
+        for member in self.members:
+            member.ended()
+        for farewell in self.on_end:
+            await farewell()
         if self.presence:
             self.presence.close()
         self.presence = None
         if self.in_background:
             self.set_background(False)
-        for member in self.members:
-            member.ended()
-        for farewell in self.on_end:
-            await farewell()
         self.ended.set()
 
     def notify(self, event: Event) -> None:

@@ -11,6 +11,7 @@ import socket
 import struct
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class Presence:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)
         self._address = folder / f"{session_id}.{os.getpid()}"
-        holders(user_dir)  # clears away what the dead have left
+        _clear_away_the_dead(user_dir)
         with contextlib.ExitStack() as undo:
             undo.callback(_remove, self._address)
             self._note = os.open(_note_of(self._address), os.O_WRONLY | os.O_CREAT, 0o600)
@@ -106,6 +107,11 @@ def is_the_user(connection: socket.socket) -> bool:
     except OSError:
         return False
     return bool(uid == os.geteuid())
+
+
+@cache
+def _clear_away_the_dead(user_dir: Path) -> None:
+    holders(user_dir)
 
 
 def _note_of(address: Path) -> Path:

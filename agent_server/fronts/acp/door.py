@@ -1,7 +1,6 @@
 """Let the user's other clients in to an open session, through its socket."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 
 import anyio
@@ -21,7 +20,6 @@ def open_door(company: Company, serve: Serve) -> None:
     if company.presence is None:
         return
     listener, loop = company.presence.listener, asyncio.get_running_loop()
-    watched = os.dup(listener.fileno())  # ours to close, once the loop has let go of it
     guests: set[LinePipe] = set()
 
     def accept() -> None:
@@ -42,8 +40,7 @@ def open_door(company: Company, serve: Serve) -> None:
             guests.discard(pipe)
 
     async def close() -> None:
-        loop.remove_reader(watched)
-        os.close(watched)
+        loop.remove_reader(listener)
         with anyio.move_on_after(_FLUSH_SECONDS, shield=True):
             await anyio.sleep(0)  # for the replies to the prompts that have just been cancelled
             for pipe in [*guests]:
@@ -51,5 +48,5 @@ def open_door(company: Company, serve: Serve) -> None:
         for pipe in guests:
             pipe.end_input()
 
-    loop.add_reader(watched, accept)
+    loop.add_reader(listener, accept)
     company.on_end.append(close)
