@@ -331,9 +331,9 @@ def test_a_session_from_elsewhere_is_forked_only_on_request_or_resumed(code, wor
 
 def test_a_session_that_runs_elsewhere_is_joined_with_its_approval(code, world):
     other = world.agent(permission="hold")
-    turn = other.start("Begun elsewhere", call("bash", command="touch joined"), say("Made it."))
+    turn = other.start("Begun elsewhere", call("bash", command="touch joined"))
     other.client.wait_until(lambda: other.client.permissions)
-    code.send(f"/attach {other.session}")
+    code.send(f"/attach {other.session}", say("Made it."))
     expect(code.transcript).to_have_attribute("aria-busy", "true")
     code.click("Allow once")
     code.finishes("Made it.")

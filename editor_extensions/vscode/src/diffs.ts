@@ -55,7 +55,9 @@ export class Diffs implements vscode.TextDocumentContentProvider {
   }
 
   provideTextDocumentContent(uri: vscode.Uri): string {
-    const diff = this.kept.get(uri.query)?.find(({ path }) => path === uri.path);
+    // The path of /diff is relative, and a URI's never is.
+    const isMeant = ({ path }: acp.Diff) => vscode.Uri.file(path).path === uri.path;
+    const diff = this.kept.get(uri.query)?.find(isMeant);
     return (uri.fragment === "old" ? diff?.oldText : diff?.newText) ?? "";
   }
 
