@@ -62,6 +62,7 @@ def test_clients_of_both_versions_join_in_mid_turn_and_one_takes_over(world):
     told(third.client, "Made it.")  # its answer was the first
     assert first.client.wait(turn).stop == "end_turn" and (world.work / "made").exists()
     assert second.wait_for_endings(1) == ["idle end_turn"]
+    second.client.wait_until(lambda: withdrawn(second.client))
     assert len(withdrawn(first.client)) == len(withdrawn(second.client)) == 1
     assert [each["status"] for each in calls_in(second.updates())] == ["completed"]
 
