@@ -8,7 +8,6 @@ import pytest
 
 from support.scripted_model import call
 from support.tool_calls import results
-from support.undoing import said
 
 FILLER = "    pass\n" * 20
 MEANINGS = (("dog", "hound"), ("car", "vehicle"))
@@ -80,7 +79,7 @@ def test_code_is_ranked_by_text_and_with_a_model_by_meaning_too(world, endpoint)
     url = f"http://127.0.0.1:{endpoint.server_port}/work/v1"
     provider = f'providers "work" {{ base_url = "{url}"  api_key = "a-key-for-work" }}\n'
     world.configure(rules + provider + 'embeddings { model = "work/org/e" }')
-    assert said(agent, "embed") == ["All of the code is embedded."]
+    assert world.run("embed").stdout == "All of the code is embedded.\n"
     assert endpoint.asked == {("/work/v1/embeddings", "org/e", "Bearer a-key-for-work")}
     for answer, why in (({"error": "no such model"}, "404: no such"), ({"data": []}, "one vector")):
         endpoint.answer = answer

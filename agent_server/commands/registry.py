@@ -285,7 +285,8 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
         hint = found.arguments or next((h for name, _, h in menu() if name == found.name), "")
         raise BadInput(f"Usage: {found.name} {hint}".strip() + f" ({error})") from None
     run = partial(found.function, context, **arguments)
-    made = await (context.session.in_line(run) if found.as_turn else run())
+    session = context.open_session
+    made = await (session.in_line(run) if session and found.as_turn else run())
     view: View = loads(mask(dumps(made or text("Cancelled.")).decode()))
     return view
 
