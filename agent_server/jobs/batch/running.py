@@ -4,6 +4,7 @@ So all tasks start from the same files, and the outcome depends on neither where
 """
 
 import contextlib
+import gc
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from agent_server.jobs.cluster.sending import Cluster
 
 _TO_RUN = ("not_run", "failed", "blocked")
-_MOST_DIFF, _LOCK_SECONDS = 100_000, 5
+_MOST_DIFF, _LOCK_SECONDS, _TASKS_PER_SWEEP = 100_000, 5, 50
 
 
 async def run_batch(session: Session, path: Path, again: bool) -> tuple[Counter[Status], Path]:
@@ -69,7 +70,7 @@ async def run_batch(session: Session, path: Path, again: bool) -> tuple[Counter[
             session, [{"type": "text", "text": f"/batch {path}"}], lead=batch.lead
         )
         if outcome.error:
-            raise Failure(f"{outcome.error} Run the batch again to go on.")
+            raise batch.failure or Failure(f"{outcome.error} Run the batch again to go on.")
         lines = ({"id": entry.id, **ledger.get(entry.key)} for entry in entries)
         await run_sync(ledger.publish, lines)
         return Counter(batch.statuses.values()), ledger.results
@@ -79,10 +80,18 @@ class _Batch:
     def __init__(self, session: Session, entries: Sequence[Entry], ledger: Ledger) -> None:
         self._session, self._entries, self._ledger = session, entries, ledger
         self.statuses: dict[str, Status] = {}
+        self.failure: Failure | None = None  # a turn keeps only its words
         self._ended = 0
 
     async def lead(self, session: Session, parts: Sequence[Part]) -> Reply:
-        entries, ledger = self._entries, self._ledger
+        try:
+            return await self._work()
+        except Failure as error:
+            self.failure = error
+            raise
+
+    async def _work(self) -> Reply:
+        session, entries, ledger = self._session, self._entries, self._ledger
         self.statuses = await run_sync(
             lambda: {e.key: ledger.get(e.key)["status"] for e in entries}
         )
@@ -169,6 +178,8 @@ class _Batch:
             await run_sync(keep)
         self.statuses[entry.key] = status = result["status"]
         self._ended += 1
+        if self._ended % _TASKS_PER_SWEEP == 0:
+            gc.collect()  # ended children are cycles, which the server is set to look for rarely
         said = f"failed: {report.problem}" if report.problem else status.replace("waiting", "done")
         self._say(f"[{self._ended}/{len(self._entries)}] {entry.id}: {said}")
 

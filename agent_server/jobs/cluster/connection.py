@@ -1,6 +1,7 @@
 """The parent's tie to a Dask scheduler. Its messages are bytes, whose meaning it does not know."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import ipaddress
 import logging
@@ -37,7 +38,8 @@ async def connected(config: Config) -> AsyncIterator["Connection"]:
             "The config names a cluster, which needs the extra `cluster`. Install a3s again with "
             "it, as in: pip install 'a3s[cluster]'"
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we report what matters
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # we report what matters
     client = dask.Client(
         address,
         asynchronous=True,
@@ -108,7 +110,7 @@ class Connection:
             with anyio.fail_after(self._seconds + 1):  # its own limit gives the better message
                 await self._client
         except Exception as error:
-            why = _explain(error.__cause__ or error)
+            why = _explain(error)
             raise ClusterLost(f"Cannot reach the scheduler {self.address} ({why}).") from None
         self._client.subscribe_topic(TOPIC, self._note_taken)
         await self._await_workers()
@@ -150,6 +152,9 @@ class Connection:
         try:
             future = self._client.submit(worker.serve, key, toolbox, key=key)
             return _checked(await future)
+        except concurrent.futures.CancelledError:  # Dask's word for that
+            self._lose(f"The connection to the scheduler {self.address} was lost.")
+            raise ClusterLost(self.lost) from None
         except Exception as error:
             raise Failure(f"The cluster could not run it ({_explain(error)}).") from None
         finally:
@@ -195,9 +200,12 @@ class Connection:
                 await anyio.sleep(_LOOK_SECONDS)
                 await self._await_workers()
         except ClusterLost as error:
-            self.lost = str(error)
-            for scope in self._running:
-                scope.cancel()
+            self._lose(str(error))
+
+    def _lose(self, why: str) -> None:
+        self.lost = self.lost or why
+        for scope in self._running:
+            scope.cancel()
 
 
 def _checked(message: object) -> bytes:
@@ -207,4 +215,6 @@ def _checked(message: object) -> bytes:
 
 
 def _explain(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
     return " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")[:300]
