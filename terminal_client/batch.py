@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from argparse import Namespace
 
 from a3s_acp.client import Listener, connect
@@ -35,6 +36,7 @@ async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
         complain(f"Interrupted. {_GO_ON}")
         return 130
     counts = {row["cells"][0]: row["cells"][1] for row in view["rows"]}
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with open(counts.pop("results"), encoding="utf-8", newline="\n") as results:
         for line in results:
             write(line.removesuffix("\n"))

@@ -7,7 +7,7 @@ from support.batches import LINES, check_every_kind, results_of, start_batch, wr
 from support.scripted_model import call, say
 from support.turns import NEVER
 from support.undoing import commit_all, view
-from support.world import eventually
+from support.world import eventually, needs_sandbox, tool_results
 
 
 def test_each_kind_of_result_then_a_rerun_and_undo(world):
@@ -22,6 +22,19 @@ def test_each_kind_of_result_then_a_rerun_and_undo(world):
     agent.prompt(f"/batch {tasks}")
     assert len(world.model.requests) == 2, "only the failed and the blocked one run again"
     assert (world.work / "shared.txt").read_text() == LINES, "nothing is applied twice"
+
+
+@needs_sandbox
+def test_a_sandbox_does_not_depend_on_the_other_tasks_worktrees(world):
+    world.write("a", "a")
+    commit_all(world)
+    world.git("worktree", "add", "-q", "--detach", str(world.root / "other"))
+    look = "grep -c worktrees/other /proc/self/mounts; "
+    look += f"test -w {world.work}/.git/worktrees/other/commondir || echo closed"
+    world.model.play([call("bash", command=look), say("Did.")])
+    assert world.run("batch", write_tasks(world, "A"), "--mode", "auto").returncode == 0
+    [output] = tool_results(world.model.requests[-1])
+    assert output.split() == ["0", "closed"]
 
 
 def test_bad_lines_are_named_before_anything_runs(world):
@@ -48,8 +61,14 @@ def test_it_goes_on_after_an_interrupt_and_a_kill(world):
             eventually(lambda requests=requests: len(world.model.requests) == requests)
             batch.send_signal(number)
             assert (batch.communicate()[0], batch.returncode) == ("", code)
+
+    # The server dies between writing a change and noting that, and the user then edits the file.
+    world.configure('hooks "PostToolUse" { match = "write"  command = "kill -9 $PPID" }')
+    assert "server stopped" in world.run("batch", *arguments).stderr
+    world.write("notes", "mine\n" + notes.read_text())
+    world.configure()
     ran = world.run("batch", *arguments)
     texts = [result["text"] for result in results_of(ran.stdout).values()]
     assert (ran.returncode, texts) == (0, ["Did A.", "Did B.", "Did C."]), ran.stderr
-    assert notes.read_text() == "start\nA\n" and not (world.work / "c").exists()
+    assert notes.read_text() == "mine\nstart\nA\n" and not (world.work / "c").exists()
     assert len(world.model.requests) == 7

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 @contextlib.asynccontextmanager
 async def cluster_for(parent: Session) -> AsyncIterator["Cluster | None"]:
     """None if its children are to run here. Raises Failure if the cluster cannot be used."""
-    if not parent.catalog.config.settings.cluster.scheduler:
+    # A child may be in a worktree or a sandbox of its own, which a worker would not keep to.
+    if parent.parent or not parent.catalog.config.settings.cluster.scheduler:
         yield None
         return
     from agent_server.jobs.cluster.sending import open_cluster

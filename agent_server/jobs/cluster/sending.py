@@ -83,7 +83,7 @@ class Cluster:
 class _Child:
     def __init__(self, cluster: Cluster, task: Task, changes: ChangeSet, label: str) -> None:
         self._cluster, self._parent, self._changes = cluster, cluster.parent, changes
-        self._task = task._replace(role=task.role.under(cluster.parent.role))
+        self._task = task
         self.id, self.label = changes.name, label or f"[{task.role.name}] "
         self._tokens = 0
 
