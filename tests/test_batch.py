@@ -1,8 +1,11 @@
 """`a3s code batch` without a cluster."""
 
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from agent_server.facts.log import Blobs
 from support.batches import LINES, check_every_kind, results_of, start_batch, write_tasks
 from support.scripted_model import call, say
 from support.turns import NEVER
@@ -72,3 +75,14 @@ def test_it_goes_on_after_an_interrupt_and_a_kill(world):
     assert (ran.returncode, texts) == (0, ["Did A.", "Did B.", "Did C."]), ran.stderr
     assert notes.read_text() == "mine\nstart\nA\n" and not (world.work / "c").exists()
     assert len(world.model.requests) == 7
+
+
+def test_children_can_store_the_same_content_at_once(tmp_path):
+    blobs, together = Blobs(tmp_path), threading.Barrier(4, timeout=60)
+
+    def put(number):
+        together.wait()
+        return blobs.get(blobs.put(content := bytes([number // 4]) * 200_000)) == content
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all([*threads.map(put, range(80))])

@@ -12,7 +12,7 @@ import anyio.to_thread
 
 from a3s_acp.codec import dumps, loads
 from agent_server.errors import Failure, SessionBusy
-from agent_server.facts.types import FORMAT_VERSION, Fact, Header
+from agent_server.facts.types import FORMAT_VERSION, Fact, Header, new_id
 
 _TYPES: dict[str, Any] = {kind.__name__: kind for kind in get_args(Fact)}
 
@@ -55,7 +55,7 @@ class Blobs:
     def put(self, data: bytes) -> str:
         path = self.folder / hashlib.sha256(data).hexdigest()[:32]
         if not path.exists():
-            partial = path.with_suffix(".part")
+            partial = path.with_suffix(f".{new_id()}.part")  # children share blobs, in threads
             try:
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
                 partial.write_bytes(data)
