@@ -20,6 +20,7 @@ a3s code [options]                  talk to the agent in this folder
        a3s code lsp                        serve the Language Server Protocol on stdio
        a3s code COMMAND [ARGS] [--json]    run a command; `a3s code help` lists them
        a3s --version"""
+_VIEW_FLAGS = {"size": "WxH", "width": "N", "height": "N"}
 
 
 def _positive(kind: type[int] | type[float]) -> Callable[[str], float]:
@@ -51,6 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print the result as JSON")
     add("--follow", action="store_true", help="for run ID: print events until it stops")
     add("--window", metavar="N", help="for ctx show: messages on each side")
+    for name, value in _VIEW_FLAGS.items():
+        add(f"--{name}", metavar=value, help="for view: the size of its window")
     add = parser.add_argument_group("options of exec").add_argument
     add("--format", choices=["text", "json", "jsonl"])
     add("--resume", metavar="ID", help="go on with this session")
@@ -80,6 +83,10 @@ def _parse() -> argparse.Namespace:
         flags.words.append(flags.window)
     if flags.follow and not (flags.verb in ("run", "runs") and flags.words):
         parser.error("--follow goes with run ID")
+    sizes = [f"--{name}={value}" for name in _VIEW_FLAGS if (value := getattr(flags, name))]
+    if sizes and flags.verb != "view":
+        parser.error("--size, --width and --height go with view")
+    flags.words += sizes
     if flags.verb == "exec" and not flags.words:
         parser.error("exec needs a prompt, or - to read it from stdin")
     most = {"acp": 0, "lsp": 0, "resume": 1, "attach": 1}.get(flags.verb, len(flags.words))

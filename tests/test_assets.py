@@ -87,6 +87,9 @@ def test_a_clone_is_inert_until_it_is_trusted(world):
     assert "is a clone" in refusal(agent, "mcp", "debug", "weather")
     view(agent, "skill", "pick", "tidy")
     assert agent.request("_a3s/status").result["badges"] == ["untrusted", "skill tidy"]
+    agent.choose("mode", "auto")
+    agent.client.permission, entry = "reject", str(world.home / ".a3s/skills/work/SKILL.md")
+    assert agent.do(read(entry), edit(entry, "Sort", "Drop")).statuses == ["completed", "failed"]
     view(agent, "skill", "trust")
     assert "tidy" in [name for name, *_ in rows(agent, "skills")]
 
@@ -139,6 +142,9 @@ def test_the_terminal_picks_a_package_and_escape_leaves_it(world):
     world.write("agents/one/agent.md", AGENT)
     with FullScreen(world) as screen:
         screen.ready()
+        screen.send("/login not-for-the-history")
+        screen.see("No A3S OS is set up")
+        assert "login" not in "".join(p.read_text() for p in world.home.glob(".a3s/history*"))
         screen.send("/agent pick")
         screen.see("Which agent?", "Reviews diffs")
         screen.press("enter")

@@ -167,13 +167,13 @@ def test_limits(world):
 def test_mistakes_warn_but_a_broken_guard_stops(world):
     commands = Commands(world)
     world.config.write_text(
-        'defualt_model = "x"\nmax_tool_rounds = "many"\nos = 1\nflow_dir = env("NO")'
+        'defualt_model = "x"\nmax_tool_rounds = "many"\nqueue = 1\nflow_dir = env("NO")'
     )
     report = commands.text("config", "check")
     assert ":1: defualt_model: not a known setting (did you mean default_model?)" in report
     assert ":2: max_tool_rounds: Input should be a valid integer" in report
     assert ":4: flow_dir: the environment variable NO is not set" in report
-    assert "not used by this version: os" in report
+    assert "not used by this version: queue" in report
 
     for rules, complaint in {
         'denny = ["bash"]': ":1: denny: not a known setting",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agent_server.config.merged import Config
 
 AGENT_KINDS = ("agentic", "application", "tool")
-_COMMON = "new pick local clone trust review files"
+_COMMON = "new pick local clone trust review files list activity publish deploy status"
 
 
 class Family(NamedTuple):
@@ -36,7 +36,7 @@ _ROWS = (
         "agent",
         ("agent.md", "agent.yaml", "agent.yml"),
         (".md", ".yaml", ".yml"),
-        f"{_COMMON} off",
+        f"{_COMMON} off run open logs",
         "agent.md has YAML front matter with name, description and optionally tools (a list) and "
         "max_steps. Its body is the agent's system prompt.",
     ),
@@ -46,7 +46,7 @@ _ROWS = (
         "mcp",
         (".a3s/mcp.server.json", "mcp.server.json", "mcp.json", "package.json", "pyproject.toml"),
         (),
-        f"{_COMMON} off debug test",
+        f"{_COMMON} off debug test open logs",
         'mcp.server.json has name, description, transport ("stdio"), entrypoint (a .py or .js '
         "file of the package) and tools (their names). The entrypoint serves MCP on stdio.",
     ),
@@ -56,7 +56,7 @@ _ROWS = (
         "skill",
         ("SKILL.md", "skill.md"),
         (".md",),
-        f"{_COMMON} off",
+        f"{_COMMON} off open",
         "SKILL.md has YAML front matter with name and description (when to use it). Its body is "
         "the method. examples/ and tests/ hold sample requests with the results to expect.",
     ),
@@ -66,7 +66,7 @@ _ROWS = (
         "workflow",
         (".a3s/workflows/main.design.json", "flow.json"),
         (".json",),
-        f"{_COMMON} show",
+        f"{_COMMON} show run open logs",
         'flow.json is {"version": "a3s.workflow.design.v1", name, description, "triggerEvents": '
         '[], "variables": [], "outputs": [], "nodes": [{id, kind, name, data, x, y}], "edges": '
         "[{id, sourceNodeID, targetNodeID}]}. It has one start node and one end node; the other "

@@ -123,6 +123,12 @@ def files_in(location: Location, report: Callable[[str], None]) -> Iterator[tupl
                 yield path, ":".join((*names, stem)) if location.family == "command" else stem
 
 
+def untrusted_mark(path: Path) -> Path | None:
+    """What `clone` left, in this folder or in one above it."""
+    marks = (folder / UNTRUSTED_MARK for folder in (path, *path.parents))
+    return next(filter(os.path.lexists, marks), None)
+
+
 def _is_searched(entry: os.DirEntry[str]) -> bool:
     if entry.name[0] == "." or entry.name in GENERATED:
         return False

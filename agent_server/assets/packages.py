@@ -11,7 +11,7 @@ from typing import NamedTuple
 from a3s_acp.codec import Json
 from a3s_acp.shapes import ShapeError
 from agent_server.assets.families import Family
-from agent_server.assets.locations import NOT_ASSETS, UNTRUSTED_MARK, locations
+from agent_server.assets.locations import NOT_ASSETS, locations, untrusted_mark
 from agent_server.assets.manifests import Manifest, read_manifest, read_object, read_text
 from agent_server.assets.markdown import Asset, read_asset
 from agent_server.config.merged import Config
@@ -36,9 +36,7 @@ class Package(NamedTuple):
 
     @property
     def untrusted_mark(self) -> Path | None:
-        """What `clone` left, in this folder or in one above it."""
-        marks = (folder / UNTRUSTED_MARK for folder in (self.folder, *self.folder.parents))
-        return next(filter(os.path.lexists, marks), None)
+        return untrusted_mark(self.folder)
 
     def definition(self) -> Asset:
         """Of an agent or a skill."""

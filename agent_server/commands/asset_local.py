@@ -12,8 +12,9 @@ from agent_server.assets.checks import errors_in
 from agent_server.assets.contents import listing
 from agent_server.assets.families import Family
 from agent_server.assets.packages import Package, local_packages
-from agent_server.assets.servers import command_of
+from agent_server.assets.releases import Release
 from agent_server.commands import asset_choice as choice
+from agent_server.commands.a3s_os import is_signed_in
 from agent_server.commands.asset_choice import Checked, on_package
 from agent_server.commands.goals import needs_a_turn
 from agent_server.commands.mcp import list_servers
@@ -48,6 +49,10 @@ async def new(ctx: CommandContext, family: Family, description: str = "") -> vie
 
 @on_package
 async def pick(ctx: CommandContext, package: Package) -> views.View:
+    if not package.family.has_mode and is_signed_in(ctx):
+        from agent_server.commands.asset_publishing import designed
+
+        return await designed(ctx, package)
     if not package.family.has_mode:
         return await drawn(ctx, package)
     await developing.enter(ctx.session, package)
@@ -105,7 +110,8 @@ async def trust(ctx: CommandContext, package: Package) -> views.View:
 
 @on_package
 async def files(ctx: CommandContext, package: Package) -> views.View:
-    return views.text(listing((await choice.checked(ctx, package)).contents))
+    found = await choice.valid(ctx, package)
+    return views.text(listing(await run_sync(Release(package).contents, found.contents)))
 
 
 @on_package
@@ -148,24 +154,3 @@ async def review(ctx: CommandContext, package: Package) -> views.View:
     if ctx.open_session is None:
         return _verdict(ctx, found, views.text(f"{report}\n\n{said}"))
     return {"type": "document", "text": f"{views.Fence(report)}\n\n{said}", "format": "markdown"}
-
-
-async def run_here(ctx: CommandContext, package: Package) -> list[str]:
-    """An MCP package's tools, as its server lists them."""
-    from agent_server.jobs.packages.trial import served_tools
-
-    await choice.valid(ctx, package)
-    if package.untrusted_mark:
-        raise BadInput(f"{package.path} is a clone. Read it, then: mcp trust {package.name}")
-    details = f"{shlex.join(command_of(package))}\nin {package.folder}, outside the sandbox"
-    if not await choice.agreed(ctx, f"Start {package.name}", details):
-        raise Failure("It was not started.")
-    return await choice.stoppably(ctx, lambda: served_tools(package, ctx.config()))
-
-
-@on_package
-async def debug(ctx: CommandContext, package: Package) -> views.View:
-    return views.text(f"It runs here, with: {', '.join(await run_here(ctx, package))}.")
-
-
-test = debug

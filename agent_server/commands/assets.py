@@ -17,6 +17,7 @@ class _Verb(NamedTuple):
     does: str
 
 
+_BUILT_IN = ("list", "open")  # in Python, so their functions end in _
 _VERBS = {
     "new": _Verb("local", "description", "Have the model draft a new {}"),
     "pick": _Verb("local", "package", "Work on one {}"),
@@ -27,19 +28,30 @@ _VERBS = {
     "review": _Verb("local", "package", "Check one {}, then have the model review it"),
     "files": _Verb("local", "package", "List what the {} would share, and what not"),
     "show": _Verb("local", "package", "Check a {} as a graph, and draw it"),
-    "debug": _Verb("local", "package", "Start the {} here"),
-    "test": _Verb("local", "package", "Start the {} here"),
+    "list": _Verb("remote", "query", "List your {}s on A3S OS"),
+    "activity": _Verb("remote", "query", "List what {}s have been doing on A3S OS"),
+    "open": _Verb("remote", "kind package", "Open the {}'s page on A3S OS"),
+    "logs": _Verb("remote", "kind package", "Open the {}'s logs on A3S OS"),
+    "status": _Verb("remote", "kind package", "Check the {} on A3S OS"),
+    "publish": _Verb("publishing", "kind package", "Upload the {} to A3S OS"),
+    "run": _Verb("publishing", "package", "Publish the {}, to run it"),
+    "deploy": _Verb("publishing", "package", "Publish the {}, to deploy it"),
+    "debug": _Verb("publishing", "package", "Start the {} here, then call one tool on A3S OS"),
+    "test": _Verb("publishing", "package", "Start the {} here, then call three tools on A3S OS"),
 }
 
 
 def _register(family: Family, name: str, verb: _Verb, function: str) -> None:
     async def run(ctx: CommandContext, **given: Any) -> View:
         module = import_module(f"agent_server.commands.asset_{verb.module}")
-        view: View = await getattr(module, function)(ctx, family, *given.values())
+        view: View = await getattr(module, function + "_" * (function in _BUILT_IN))(
+            ctx, family, *given.values()
+        )
         return view
 
     run.__doc__ = f"{verb.does.format(family.noun)}."
-    command(name, takes_rest=True, takes=verb.takes.split())(run)
+    takes = [word for word in verb.takes.split() if word != "kind" or family.name == "agent"]
+    command(name, takes_rest=True, takes=takes)(run)
 
 
 def _start(family: Family, session: Session, text: str) -> Written | None:

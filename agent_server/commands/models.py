@@ -3,10 +3,11 @@
 import shlex
 
 from a3s_acp import views
+from agent_server.commands.a3s_os import is_signed_in
 from agent_server.commands.registry import CommandContext, command
 from agent_server.config.schema import ModelConfig, Prices
-from agent_server.errors import BadInput
-from agent_server.models.catalog import DEFAULT_WINDOW, Catalog
+from agent_server.errors import BadInput, Failure
+from agent_server.models.catalog import DEFAULT_WINDOW, OS_PROVIDER, Catalog
 from agent_server.models.conversation import headers_for
 from agent_server.models.discovery import describe, load_catalog
 from agent_server.models.failures import host_of
@@ -104,6 +105,13 @@ def _current(ctx: CommandContext, catalog: Catalog) -> str | None:
 async def _on_offer(ctx: CommandContext) -> tuple[str | None, dict[str, ModelConfig], list[str]]:
     catalog = await load_catalog(ctx.config())
     listed, silent = await offered(catalog)
+    if catalog.is_from_os(f"{OS_PROVIDER}/") and is_signed_in(ctx):
+        from agent_server.remote.a3s_os.gateway import gateway_models
+
+        try:
+            listed |= await gateway_models(catalog.config)
+        except Failure:
+            silent.append(OS_PROVIDER)
     for name, about in account_models(catalog, ctx.workspace).items():
         listed.setdefault(name, ModelConfig(name=about))
     if current := _current(ctx, catalog):

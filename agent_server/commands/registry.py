@@ -16,7 +16,7 @@ from agent_server.assets.markdown import Asset
 from agent_server.config.merged import Config, load_config
 from agent_server.config.places import Places
 from agent_server.errors import BadInput
-from agent_server.masking import mask
+from agent_server.masking import mask, remember
 from agent_server.policy.gate import Gate
 from agent_server.policy.scopes import Scope
 from agent_server.session.host import Host
@@ -53,6 +53,7 @@ _MODULES = (
     "semantic",
     "skills",
     "assets",
+    "a3s_os",
     "capabilities",
     "browser",
     "config",
@@ -230,7 +231,10 @@ def words_of(prompt: str) -> list[str] | None:
     first, *rest = prompt[1:].split(maxsplit=1) or [""]
     if first not in commands():
         return [first] if first.isalpha() and not rest else None  # a typo, or a path
-    return [first, *rest] if takes_text(first) else _split(prompt[1:])
+    words = [first, *rest] if takes_text(first) else _split(prompt[1:])
+    if first in ("login", "auth"):
+        remember(words[-1])  # before the line is echoed
+    return words
 
 
 def takes_text(word: str) -> bool:

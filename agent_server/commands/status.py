@@ -7,6 +7,7 @@ import time
 import anyio
 
 from a3s_acp import __version__, views
+from agent_server.commands.a3s_os import is_signed_in
 from agent_server.commands.registry import CommandContext, command
 from agent_server.errors import BadConfig
 from agent_server.models.catalog import Catalog
@@ -47,6 +48,9 @@ async def services(ctx: CommandContext) -> views.Table:
     async with anyio.create_task_group() as checks:
         for name in catalog.providers:
             checks.start_soon(check, name)
+    if address := catalog.config.settings.os:
+        state = "signed in; not contacted" if is_signed_in(ctx) else "signed out: /login"
+        rows["A3S OS"] = ["A3S OS", "assets, Runtime", address, state]
     helpers = {"git": "undo", "rg": "search", "bwrap": "sandbox on Linux"}
     found = []
     for program, use in helpers.items():

@@ -19,6 +19,7 @@ from agent_server.config.schema import (
 )
 from agent_server.errors import BadConfig
 
+_OS_ADDRESS = ("address", "url", "base_url")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
@@ -54,6 +55,9 @@ class Layer:
                     values.setdefault(name, []).append(self._hook(item))
                 elif name == "transport" and isinstance(item.value, acl.Body):
                     self._record(record, _flat_transport(item.value), values)
+                elif name == "os" and record is Settings and isinstance(item.value, acl.Body):
+                    given = (i for i in item.value.items if canonical(i.name) in _OS_ADDRESS)
+                    self._record(record, acl.Body([i._replace(name=name) for i in given]), values)
                 elif name in fields(record):
                     self._field(unwrap(fields(record)[name].shape)[0], record, name, item, values)
                 elif name not in UNUSED.get(record, ()):

@@ -13,6 +13,7 @@ from agent_server import masking
 from agent_server.config import acode, mcp, trust
 from agent_server.config.acode import AcodeFile
 from agent_server.config.layer import Layer
+from agent_server.config.os_sign_in import signed_in
 from agent_server.config.places import CONFIG, Places
 from agent_server.config.schema import Mode, Settings
 
@@ -84,6 +85,10 @@ def load_config(options: Options, places: Places) -> Config:
         values["permissions"] = {"mode": "yolo"} | values.get("permissions", {})
     if model := os.environ.get("A3S_DEFAULT_MODEL", "").strip():
         values["default_model"] = model
+    for variable in ("A3S_OS_TOKEN", "A3S_OS_REFRESH_TOKEN"):
+        masking.remember(os.environ.get(variable, ""))
+    if values.get("os"):
+        signed_in(values["os"], places)  # so that its tokens are masked, and kept from children
     untrusted = claim if claim and claim.wants and not trusted else None
     warnings = [warning for each in layers for warning in each.warnings]
     warnings += [warning for each in server_lists for warning in each.warnings]

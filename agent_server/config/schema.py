@@ -214,6 +214,8 @@ class Settings(NamedTuple):
     project_doc_fallback_filenames: Annotated[list[str], "Tried where there is no AGENTS.md"] = []
     user_instructions_dir: Annotated[str | None, "The folder of your own AGENTS.md"] = None
     sessions_dir: Annotated[str | None, "Where sessions are saved"] = None
+    os: Annotated[str | None, "The address of your A3S OS"] = None
+    os_timeout_ms: Annotated[Count, "For one request to A3S OS"] = 30_000
     flow_dir: Annotated[str | None, "The folder of your workflows"] = None
     agent_dir: Annotated[str | None, "The folder of your agents"] = None
     mcp_dir: Annotated[str | None, "The folder of your MCP servers"] = None
@@ -251,7 +253,6 @@ ALIASES = {
 UNUSED: dict[type, set[str]] = {
     Settings: {
         "document_parser",
-        "os",
         "queue",
         "storage_backend",
         "storage_url",

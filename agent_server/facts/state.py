@@ -33,6 +33,7 @@ from agent_server.facts.types import (
     Untrusted,
     UserMessage,
     Version,
+    ViewLink,
 )
 
 EFFECTS_UNKNOWN = "Interrupted while running; its effects are unknown. Check before repeating it."
@@ -79,6 +80,7 @@ class State:
         self.spawned: dict[str, Json] = {}  # id: its title, and whether it is collected
         self.goal: Json = {}  # the fields of its GoalSet and its last GoalStep
         self.developing: dict[str, str] = {}  # the fields of its Developing, if it has a package
+        self.view: Json = {}  # the fields of its last ViewLink
         self.rewinds: dict[str, str] = {}  # the undo's id: the first message that it took back
         self.rewound_since_fold = False
         self._drafts: list[Draft] = []
@@ -127,6 +129,8 @@ class State:
                     self.goal |= {"status": "paused", "note": fact.error or self.goal["note"]}
             case Developing():
                 self.developing = fact._asdict() if fact.path else {}
+            case ViewLink():
+                self.view = fact._asdict()
             case GoalSet():
                 self.goal = fact._asdict() | GoalStep("active")._asdict()
             case GoalStep():

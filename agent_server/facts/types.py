@@ -256,6 +256,14 @@ class Developing(NamedTuple):
     path: str = ""
 
 
+class ViewLink(NamedTuple):
+    """A page of A3S OS. The last one is what /view opens."""
+
+    url: str
+    width: int = 1440
+    height: int = 900
+
+
 class GoalSet(NamedTuple):
     """As the user wrote it. It takes the place of any goal before it."""
 
@@ -327,6 +335,7 @@ Fact = (
     | Untrusted
     | Spawned
     | Developing
+    | ViewLink
     | GoalSet
     | GoalStep
     | Watching

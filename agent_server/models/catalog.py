@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from agent_server import masking
 from agent_server.config.merged import Config
+from agent_server.config.os_sign_in import Site
 from agent_server.config.schema import Api, Limit, ModelConfig, Prices, ProviderConfig
 from agent_server.errors import BadConfig, NoModel
 from agent_server.facts.types import Call
@@ -15,6 +16,7 @@ from agent_server.models import providers
 from agent_server.models.accounts import ACCOUNTS, Account
 from agent_server.models.providers import KNOWN, KnownProvider
 
+OS_PROVIDER = "os"
 DEFAULT_WINDOW = 128_000
 _LOCAL_WINDOW = 32_768
 _NOT_STARTED = "http://127.0.0.1"
@@ -88,6 +90,10 @@ class Catalog(NamedTuple):
         has_endpoint = block.base_url or any(each.base_url for each in block.models.values())
         return None if has_endpoint else ACCOUNTS.get(provider)
 
+    def is_from_os(self, name: str) -> bool:
+        """A provider of that name takes it for itself."""
+        return name.startswith(f"{OS_PROVIDER}/") and OS_PROVIDER not in self.providers
+
     def takes_any_model(self, provider: str) -> bool:
         return bool(self.found_in) or not self.providers[provider].models
 
@@ -102,6 +108,11 @@ class Catalog(NamedTuple):
         name = name or self.default_name
         if name and (account := self.account_of(name)):
             return self._account_model(name, account)
+        if name and self.is_from_os(name):
+            site = Site.at(self.config.settings.os, self.config.places)
+            key, url = site.required().access_token, f"{site.origin}/api/v1/llm"
+            gateway = ProviderConfig("chat", key, url)
+            return Catalog(self.config, {OS_PROVIDER: gateway}).resolve(name)
         self.require_provider()
         if name is None:
             raise BadConfig(

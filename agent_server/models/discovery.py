@@ -12,6 +12,7 @@ from agent_server.models.providers import local_servers
 
 _WINDOW_FIELDS = (
     "context_length",
+    "max_context_length",
     "max_model_len",
     "context_window",
     "max_input_tokens",
@@ -24,7 +25,8 @@ _described: dict[tuple[str, str], Json] = {}
 async def load_catalog(config: Config) -> Catalog:
     """With neither config nor key, looks for a local Ollama or llama.cpp server."""
     catalog = offline_catalog(config)
-    if catalog.providers or catalog.account_of(catalog.default_name or ""):
+    default = catalog.default_name or ""
+    if catalog.providers or catalog.account_of(default) or catalog.is_from_os(default):
         return catalog
     for name, base_url in local_servers().items():
         entries = await list_models(base_url, {}) or []
@@ -67,6 +69,7 @@ async def describe(model: Model, headers: dict[str, str]) -> Model:
 
 def window_in(entry: Json) -> int | None:
     windows = [*(entry.get(field) for field in _WINDOW_FIELDS), _dig(entry, "meta", "n_ctx")]
+    windows.append(_dig(entry, "model_info", "max_input_tokens"))
     return next(filter(None, map(_count, windows)), None)
 
 

@@ -2,6 +2,7 @@
 
 from a3s_acp.launch import Options
 from agent_server.config.merged import Config
+from agent_server.config.os_sign_in import Site
 from agent_server.errors import BadConfig
 from agent_server.models.catalog import MissingKey, offline_catalog
 from agent_server.policy.scopes import Grants, standing_scopes
@@ -30,6 +31,9 @@ def check_config(config: Config, options: Options) -> list[str]:
         source = f" (from {catalog.found_in})" if catalog.found_in else ""
         lines.append(f"provider {name}{source}: {', '.join(provider.models) or 'any model'}")
     lines += [f"MCP server {name}: from {s.origin}" for name, s in config.mcp_servers.items()]
+    if config.settings.os:
+        site = Site.at(config.settings.os, config.places)
+        lines.append(f"os: {site.address}, signed {'in' if site.sign_in() else 'out'}")
     lines.append(f"mode: {rules.mode}")
     lines += [f"not used by this version: {', '.join(config.unused)}"] * bool(config.unused)
     return lines + [f"warning: {each}" for each in dict.fromkeys(warnings)]

@@ -67,6 +67,10 @@ class Requester:
             from agent_server.session.accounts.relay import relayed
 
             configured = await relayed(configured, configured.account, session)
+        if session.catalog.is_from_os(configured.name):
+            from agent_server.remote.a3s_os.gateway import with_fresh_token
+
+            configured = await with_fresh_token(configured, session.catalog.config)
         known, model = _adapted.get(configured.name, (None, configured))
         if known != configured:
             model = await describe(configured, headers_for(configured, session.id))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from agent_server.assets.locations import untrusted_mark
 from agent_server.config.merged import Config
 from agent_server.policy.gate import Gate
 from agent_server.policy.paths import PathPolicy
@@ -26,9 +27,14 @@ class Rights:
         standing = standing_scopes(config, self._flags, grants)
         self._scopes = [*standing, Scope(THIS_SESSION, self.for_now)]
         self._places, self.grants = config.places, grants
-        package = [self.package] * os.path.isdir(self.package)
-        roots, readable = [*added_roots, *package], [*self.skill_folders, *package]
-        self.paths = PathPolicy(config, roots, self._own_folders, readable)
+        self.paths = PathPolicy(config, added_roots, self._own_folders, self.skill_folders)
+        if (package := self.package) and os.path.realpath(package) == package:
+            is_open = self.paths.is_inside(package, False) and not self.paths.is_setting(package)
+            # A clone is only read, or its text could have the model remove its mark.
+            writable = os.path.isdir(package) and not untrusted_mark(Path(package))
+            roots, readable = [*added_roots, *[package] * writable], [*self.skill_folders, package]
+            if not is_open:
+                self.paths = PathPolicy(config, roots, self._own_folders, readable)
 
     def reach(self, hosts: Sequence[str]) -> None:
         """Grant them by name until the session closes."""

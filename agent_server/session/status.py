@@ -24,6 +24,7 @@ def status_of(session: Session) -> Status:
         "no thinking": not choices.thinking,
         "untrusted": state.untrusted,
         session.turn.badge: session.turn.badge and state.in_turn,
+        "A3S OS": "runtime" in session.toolbox.names(),
         "goal": state.goal.get("status") == "active",
         "goal paused": state.goal.get("status") == "paused",
     }

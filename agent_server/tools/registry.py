@@ -11,7 +11,7 @@ from agent_server.session.tool import DISPATCHER, Tool
 if TYPE_CHECKING:
     from agent_server.tools.mcp_source import McpSource
 
-_MCP = "mcp"
+_MCP, _OS = "mcp", "os"
 
 # name: module. These are declared in every request.
 _EVERYDAY = {
@@ -119,6 +119,12 @@ class Registry:
         had_servers = _MCP in session.state.told  # the model must hear that they are gone
         if session.catalog.config.mcp_servers or had_servers:
             mcp_of(session)
+        if _OS not in self.sources and (
+            session.catalog.config.settings.os or _OS in session.state.told
+        ):
+            from agent_server.tools.os_source import OsSource
+
+            self.sources[_OS] = OsSource(session.root)
         for source in self.sources.values():
             source.configure()
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -38,7 +39,7 @@ class Saved(History):
                 yield str(json.loads(line))
 
     def store_string(self, string: str) -> None:
-        may_hold_a_key = string.startswith("/config ")
+        may_hold_a_key = re.match(r"\s*/(config|login|auth\s+login)\s", string)
         if len(string) <= _LONGEST_KEPT and not may_hold_a_key:
             self._write("history.jsonl", json.dumps(string) + "\n", os.O_APPEND)
 

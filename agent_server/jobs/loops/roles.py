@@ -10,8 +10,8 @@ from agent_server.session.session import Session
 
 _BUILT_IN = {"implementer": "general", "verifier": "verification"}
 _OUT_OF_BOUNDS = ("bash_outside", "snapshot")  # they change files where no rule on paths applies
-_EDITING = ("edit", "write", "patch")
-_CHANGING = (*_EDITING, "batch", "migration", "memory", "browser")
+_EDITING = ("edit", "write", "patch", "batch", "migration")
+_CHANGING = (*_EDITING, "memory", "browser")
 _OUTWARD = ("host(*)", "host(localhost*)")
 _ONLY_REPORT = "You only report: change nothing, and say what you would change."
 _MAY_TEST = "You may run builds and tests, but reach no host. What they write is thrown away."
@@ -44,6 +44,8 @@ def _closed_servers(session: Session, loop: Loop) -> list[str]:
 def _limits_of(session: Session, loop: Loop) -> Scope:
     places = loop.folder.places
     closed = [*_closed_servers(session, loop), *_OUTWARD * (not loop.writes)]
+    if package_of(session) or not (loop.writes and loop.spec.os_runtime):
+        closed += ("runtime", "os_execute")
     denied = [*denylist_of(loop), *map(parse_rule, closed)]
     if package := package_of(session):  # which may well lie in a folder named .a3s
         tools = (name for name in session.toolbox.names() if name not in _EDITING)

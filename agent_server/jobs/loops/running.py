@@ -10,7 +10,7 @@ from anyio.to_thread import run_sync
 from agent_server.errors import BadConfig, Failure
 from agent_server.facts.store import new_session_id
 from agent_server.facts.types import FileDelta, Part, Reply, Spend, TurnStop, UserMessage, new_id
-from agent_server.jobs import checking, evidence, isolation
+from agent_server.jobs import checking, evidence, isolation, runtime_evidence
 from agent_server.jobs.children import Report, Task, child_of, work
 from agent_server.jobs.driver import Finding, drive
 from agent_server.jobs.loops.records import Progress, Records
@@ -29,7 +29,9 @@ from agent_server.workspace.worktrees import NoWorktree, Worktree, require_repos
 
 _POLL_SECONDS = 0.25
 _MOST_STATE = 24_000
-_LOCAL = "os_runtime is not used, because a3s is not signed in to A3S OS: this run is local."
+_ON_RUNTIME = (
+    "Fan independent work out to A3S OS with runtime, and have the OS make a view of your report."
+)
 _RESUMED = "This run was interrupted. Go on from its state, and look at what is done already."
 
 
@@ -84,9 +86,14 @@ class _Run:
         self._worktree: Worktree | None = None
         self._finding: Finding | None = None  # set once the maker's work has come to its end
         self._words = self._switched_off = self._uncollected = ""
-        self._notes = [_LOCAL] * loop.spec.os_runtime
+        self._notes, self._on_runtime = list[str](), False
         if package := package_of(session):
-            self._notes = [f"This run is local, and works on {package} itself, in no worktree."]
+            self._notes.append(f"This run is local, and works on {package} itself, in no worktree.")
+        elif loop.spec.os_runtime:
+            reports = "a loop that only reports starts no workers" * (not loop.writes)
+            if why := runtime_evidence.obstacle(session) or reports:
+                self._notes.append(f"os_runtime is not used, because {why}: this run is local.")
+            self._on_runtime = not why
         if not loop.is_trusted:
             self._notes.append(f"{loop.distrust} Until then its limits are at most the usual ones.")
 
@@ -135,6 +142,7 @@ class _Run:
         session, loop, child_id = self._session, self._loop, new_session_id()
         state = quoted("STATE.md", loop.folder.read("STATE.md")[:_MOST_STATE])
         prompt = f"{_RESUMED if self._resumes else 'Do one run of your loop.'}\n\n{state}"
+        prompt += f"\n\n{_ON_RUNTIME}" * self._on_runtime
         task = Task(self._maker, prompt, f"Loop {loop.name}", driver=self._drive)
         self._worktree = worktree = await self._worktree_for(task, child_id)
         if worktree is None:
@@ -193,7 +201,11 @@ class _Run:
         maker.turn.budget = loop.tokens_per_day - self._records.spent_today
         self._files_before = await self._files(maker, [])
         left = max(1, loop.iterations - self._progress.checks)
+        if self._on_runtime:
+            attempt = runtime_evidence.insisting(maker, attempt, wants_view=True)
         self._finding = await drive(maker, attempt, partial(self._check, maker), left)
+        if self._on_runtime and (gaps := await runtime_evidence.missing(maker, wants_view=True)):
+            self._notes.append(f"Runtime evidence is missing: {'; '.join(gaps)}.")
         return "done"
 
     async def _check(self, maker: Session, words: str) -> Finding:

@@ -54,7 +54,7 @@ def check(findings: Sequence[Finding], facts: Iterable[Fact], cwd: Path) -> Chec
         elif isinstance(fact, CallResult) and (call := calls.get(fact.id)):
             if fact.status == "ok":
                 shelf.add(call, fact.output)
-            elif call.name in ("web_fetch", "web_search", "read"):
+            elif call.name in ("web_fetch", "web_search", "read", "runtime"):
                 why = "denied" if fact.status == "denied" else fact.output.partition("\n\n")[0]
                 failures.append(f"{call.title[:200]}: {why[:300]}")
     checked = Checked([], [], failures)
@@ -84,6 +84,9 @@ class _Shelf:
             given, body = call.arguments.get("file_path"), _LINE_NUMBER.sub("", output)
             names = [call.paths[0], str(given)]
             source = Source(relative(call.paths[0], self._cwd), "", False)
+        elif call.name == "runtime":  # its output is JSON, whose escapes a quote may have lost
+            names, body = [str(call.arguments.get("worker"))], output + output.replace("\\n", " ")
+            source = Source(f"the A3S OS worker {names[0]}", "", False)
         else:
             return
         entry = source, _plain(body)

@@ -20,6 +20,7 @@ from agent_server.jobs.research.consent import web_rights
 from agent_server.jobs.research.evidence import MOST_FINDINGS, Checked, Evidence, Finding, check
 from agent_server.jobs.research.report import Report, Section, Statement
 from agent_server.jobs.roles import without_tools
+from agent_server.jobs.runtime_evidence import on_runtime, workers_on_offer
 from agent_server.knowledge.quoting import quoted
 from agent_server.masking import mask
 from agent_server.policy.rules import parse_rule
@@ -29,7 +30,7 @@ from agent_server.session.role import Role
 from agent_server.session.session import Session
 
 T = TypeVar("T")
-Where = Literal["web", "workspace"]
+Where = Literal["web", "workspace", "runtime"]
 
 _MOST_ANGLES, _MOST_STEPS, _MOST_GAPS = 5, 24, 30
 _PLANNER = f"""\
@@ -47,11 +48,14 @@ _HOW: dict[Where, str] = {
     "search's snippet cannot be quoted. Copy a result's URL exactly: any other may have to wait "
     "for the user's approval.",
     "workspace": "Find files with grep and glob. Only what you open with read can be quoted.",
+    "runtime": 'Call tool with {"name": "runtime", "arguments": {"worker": ..., "tasks": [...]}}, '
+    "for the worker that the question names. Quote its outputs, with the worker as the source.",
 }
 # No researcher has both, so that no page can have it send the user's files anywhere.
 _TOOLS: dict[Where, tuple[str, ...]] = {
     "web": ("tool", "web_search", "web_fetch", "connect"),
     "workspace": ("read", "grep", "glob", "ls"),
+    "runtime": ("tool", "runtime"),
 }
 _WRITER = """\
 This time you only write a report, in the question's language, from the numbered evidence. The \
@@ -81,7 +85,11 @@ async def research(session: Session, question: str) -> Reply:
     """The report becomes the turn's reply, so that the conversation can go on from it."""
     await anyio.to_thread.run_sync(import_module, "agent_server.session.output_schema")
     gaps: list[str] = []
-    results = await _gather(session, await _plan(session, question, gaps), gaps)
+    results = await _gather(session, angles := await _plan(session, question, gaps), gaps)
+    failed = (a for a, got in zip(angles, results, strict=True) if not got.evidence)
+    if again := [angle._replace(where="web") for angle in failed if angle.where == "runtime"]:
+        gaps.append("The Runtime of A3S OS gave no evidence, so local researchers took over.")
+        results += await _gather(session, again, gaps)
     evidence = [*{(e.source, e.quote): e for each in results for e in each.evidence}.values()]
     dropped = [finding for each in results for finding in each.dropped]
     gaps += dict.fromkeys(failure for each in results for failure in each.failures)
@@ -101,7 +109,12 @@ async def research(session: Session, question: str) -> Reply:
 async def _plan(session: Session, question: str, gaps: list[str]) -> list[_Angle]:
     offline = session.mode == "plan"
     brief = _PLANNER + " The web cannot be used now." * offline
-    task = Task(without_tools(session, "planner", brief), question, "", json_schema(_Plan), 2)
+    schema = json_schema(_Plan)
+    if workers := await workers_on_offer(session, gaps):
+        brief += f" Where one of these workers fits, use runtime and name it:\n{workers}"
+    else:
+        schema["properties"]["angles"]["items"]["properties"]["where"]["enum"].remove("runtime")
+    task = Task(without_tools(session, "planner", brief), question, "", schema, 2)
     try:
         angles = _answer(_Plan, await run_child(session, task)).angles[:_MOST_ANGLES]
     except Failure as error:
@@ -125,6 +138,7 @@ async def _gather(session: Session, angles: list[_Angle], gaps: list[str]) -> li
     async def run(number: int, angle: _Angle) -> None:
         role = _researcher(session, angle.where, rights)
         task = Task(role, angle.question, "", json_schema(_Findings), _MOST_STEPS)
+        task = task._replace(driver=on_runtime if angle.where == "runtime" else None)
         async with slots, child_of(session, task, label=f"[research {number}] ") as child:
             report = await work(child, task)
             try:

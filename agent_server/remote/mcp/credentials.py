@@ -15,12 +15,13 @@ from a3s_acp.codec import Json, dumps, loads
 from a3s_acp.shapes import ShapeError, parse
 from agent_server import masking
 from agent_server.config.mcp import ServerSpec
-from agent_server.config.places import Places, append_private
+from agent_server.config.places import Places
 from agent_server.config.trust import digest_of
 from agent_server.errors import Failure
 from agent_server.remote.mcp import web
 from agent_server.remote.mcp.transport import NeedsSignIn, Unreachable
-from agent_server.workspace.disk import swap_in, try_lock
+from agent_server.remote.oauth import one_at_a_time
+from agent_server.workspace.disk import swap_in
 
 if TYPE_CHECKING:
     from httpx import Response
@@ -128,13 +129,7 @@ class Credentials:
 
     async def _renewed(self, old: Grant) -> Grant | None:
         """One at a time and to its end, since a refresh token may be good only once."""
-        append_private(lock := self.file.with_suffix(".lock"), "")
-        with open(lock) as file:
-            deadline = time.monotonic() + _LOCK_SECONDS
-            while not try_lock(file.fileno()):
-                if time.monotonic() > deadline:
-                    raise Unreachable("another a3s process is still renewing its token")
-                await anyio.sleep(0.02)
+        async with one_at_a_time(self.file, _LOCK_SECONDS):
             if (grant := self.grant()) != old or not old.refresh_token:
                 return grant
             form = {"grant_type": "refresh_token", "refresh_token": old.refresh_token}

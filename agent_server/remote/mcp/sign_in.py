@@ -4,12 +4,9 @@ What is pending is kept in a file, so the address that the browser ends at can a
 any a3s process, as when the browser is on another machine.
 """
 
-import asyncio
 import contextlib
-import hashlib
 import secrets
 import time
-from base64 import urlsafe_b64encode
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -19,11 +16,11 @@ import anyio
 from a3s_acp.shapes import ShapeError
 from agent_server.errors import BadInput, Failure
 from agent_server.policy.hosts import is_local
+from agent_server.remote import oauth
 from agent_server.remote.mcp.authority import Authority, Resource, discover, enrol
 from agent_server.remote.mcp.credentials import Client, Credentials, read_record, write_record
 
 _SECONDS = 600
-_READ_SECONDS = 10
 
 
 class _Pending(NamedTuple):
@@ -67,14 +64,12 @@ class SignIn:
             if isinstance(error, ShapeError):
                 raise Failure(f"its sign-in is described wrongly: {error}") from None
             raise
-        digest = hashlib.sha256(verifier.encode()).digest()
         query = {
             "response_type": "code",
             "client_id": client.id,
             "redirect_uri": redirect,
             "state": state,
-            "code_challenge": urlsafe_b64encode(digest).decode().rstrip("="),
-            "code_challenge_method": "S256",
+            **oauth.challenge_for(verifier),
             "resource": client.resource,
             **({"scope": scope} if scope else {}),
         }
@@ -96,30 +91,21 @@ class SignIn:
             if parts.scheme != "http" or not is_local(parts.hostname or "") or parts.port is None:
                 raise ValueError("it should be like http://127.0.0.1:8976/callback")
             host = "::1" if parts.hostname == "::1" else "127.0.0.1"
-            self._listener = await asyncio.start_server(self._visited, host, parts.port)
+            self._listener = await oauth.listen(host, parts.port, self._visited)
         except (OSError, ValueError) as error:
             raise Failure(f"the redirect_uri cannot be used: {error}") from None
         return int(self._listener.sockets[0].getsockname()[1])
 
-    async def _visited(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with (
-            contextlib.closing(writer),
-            contextlib.suppress(OSError, EOFError, asyncio.LimitOverrunError),
-        ):
-            with anyio.fail_after(_READ_SECONDS):
-                request = await reader.readuntil(b"\r\n\r\n")
-            status, text = "400 Bad Request", "You are signed in. You can close this page."
-            self._visits += 1
-            try:
-                await finish(self._credentials, "".join(request.decode("latin-1").split()[1:2]))
-                status = "200 OK"
-            except Failure as failure:
-                text = f"The sign-in failed: {failure}."
-                self._failure = self._failure if isinstance(failure, BadInput) else failure
-            finally:
-                self._visits -= 1
-            head = "content-type: text/plain; charset=utf-8\r\nx-content-type-options: nosniff"
-            writer.write(f"HTTP/1.0 {status}\r\n{head}\r\n\r\n{text}".encode())
+    async def _visited(self, target: str) -> tuple[str, str]:
+        self._visits += 1
+        try:
+            await finish(self._credentials, target)
+        except Failure as failure:
+            self._failure = self._failure if isinstance(failure, BadInput) else failure
+            return "400 Bad Request", f"The sign-in failed: {failure}."
+        finally:
+            self._visits -= 1
+        return "200 OK", oauth.SIGNED_IN
 
 
 async def finish(credentials: Credentials, address: str) -> None:

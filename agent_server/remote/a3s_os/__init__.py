@@ -1,0 +1,1 @@
+"""The client of A3S OS. It knows no session."""

@@ -1,0 +1,55 @@
+"""What every sign-in through a browser needs: PKCE, the loopback callback, and a lock."""
+
+import asyncio
+import contextlib
+import hashlib
+import time
+from base64 import urlsafe_b64encode
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+
+import anyio
+
+from agent_server.config.places import append_private
+from agent_server.remote.mcp.transport import Unreachable
+from agent_server.workspace.disk import try_lock
+
+SIGNED_IN = "You are signed in. You can close this page."
+_READ_SECONDS = 10
+
+
+def challenge_for(verifier: str) -> dict[str, str]:
+    challenge = urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
+    return {"code_challenge": challenge, "code_challenge_method": "S256"}
+
+
+async def listen(
+    host: str, port: int, answer: Callable[[str], Awaitable[tuple[str, str]]]
+) -> asyncio.Server:
+    """`answer` gets each visit's path and query, and gives a status and plain text."""
+
+    async def visited(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with (
+            contextlib.closing(writer),
+            contextlib.suppress(OSError, EOFError, asyncio.LimitOverrunError),
+        ):
+            with anyio.fail_after(_READ_SECONDS):
+                request = await reader.readuntil(b"\r\n\r\n")
+            status, text = await answer("".join(request.decode("latin-1").split()[1:2]))
+            head = "content-type: text/plain; charset=utf-8\r\nx-content-type-options: nosniff"
+            writer.write(f"HTTP/1.0 {status}\r\n{head}\r\n\r\n{text}".encode())
+
+    return await asyncio.start_server(visited, host, port)
+
+
+@contextlib.asynccontextmanager
+async def one_at_a_time(tokens: Path, seconds: float) -> AsyncIterator[None]:
+    """Among all processes, since a refresh token may be good only once."""
+    append_private(lock := tokens.with_suffix(".lock"), "")
+    with open(lock) as file:
+        deadline = time.monotonic() + seconds
+        while not try_lock(file.fileno()):
+            if time.monotonic() > deadline:
+                raise Unreachable("another a3s process is still renewing its token")
+            await anyio.sleep(0.02)
+        yield
