@@ -1,9 +1,9 @@
 """The `task` tool."""
 
-from support.delegating import parallel
+from support.delegating import job, parallel, requests_of
 from support.scripted_model import Turn, call, calls, say
 from support.turns import NEVER, PRICES, assert_valid, error_of, facts, messages, wait_for_file
-from support.world import is_alive, tool_results
+from support.world import is_alive, needs_sandbox, tool_results
 
 WRITE = call("write", file_path="a.txt", content="made\n")
 
@@ -143,3 +143,16 @@ def test_parallel_tasks_are_bounded_keep_their_order_and_fail_alone(world):
     turn = agent.do(parallel("explore", "A", "B", allow_partial_failure=True))
     assert turn.statuses == ["completed", "completed", "failed"]
     assert "Give 1 to 32" in agent.result(parallel("explore"))
+
+
+@needs_sandbox
+def test_an_agents_own_rules_hold_in_a_sandbox_that_its_parent_has_used(world):
+    world.write("private/plan.txt", "hush\n")
+    world.write("look.sh", "cat private/*")
+    about = "description: Careful\ndisallowedTools: ['read(private/*.txt)']"
+    world.write(".a3s/agents/careful.md", f"---\n{about}\n---\nWork.")
+    look = call("bash", command="sh look.sh")
+    world.model.routes = {"job A": [look, say("Looked.")]}
+    world.agent("--mode", "auto").do(look, call("task", **job("careful", "A")), look)
+    assert "Permission denied" in tool_results(requests_of(world, "A")[-1])[0]
+    assert tool_results(world.model.requests[-1])[-1].startswith("hush")

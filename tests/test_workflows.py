@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 from support.scripted_model import call, say
@@ -153,3 +154,17 @@ def test_a_denied_step_stops_the_run_and_its_untrusted_content_marks_whoever_res
     assert all(
         '"type":"Untrusted"' in world.log_of(each).read_text() for each in (first, agent.session)
     )
+
+
+def test_only_old_runs_that_ended_and_had_no_name_are_deleted(world):
+    agent = world.agent()
+    done = "return {type: 'complete', output: 1}"
+    results(agent, deciding(done), deciding(done, run_id="named"))
+    folder = history(world, "named").parent
+    [ended] = folder.glob("*-1.jsonl")
+    unfinished = history(world, "0123456789-1")
+    unfinished.write_text(ended.read_text().splitlines()[0])
+    for file in folder.iterdir():
+        os.utime(file, (0, 0))
+    results(agent, deciding(f"{done};"))
+    assert not ended.exists() and unfinished.exists() and history(world, "named").exists()

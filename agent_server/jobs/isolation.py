@@ -34,8 +34,8 @@ _ABOUT = (
     "Do not stage, commit, stash or switch branches: your changes are collected when you finish."
 )
 _SEARCH_PATHS = (b"PATH", b"PYTHONPATH", b"NODE_PATH", b"VIRTUAL_ENV")
-# Copying is bound by the interpreter, so more threads would only keep the event loop waiting.
-_copying = anyio.CapacityLimiter(2)
+# Copying is bound by the interpreter: a second thread gains nothing, and delays the event loop.
+_copying = anyio.CapacityLimiter(1)
 
 
 async def make_worktree(parent: Session, task: Task, child_id: str) -> Worktree:

@@ -241,16 +241,17 @@ def _present(
     root: Path, names: Mapping[str, str | None]
 ) -> Iterator[tuple[str, str | None, os.stat_result]]:
     """The files and links among these, but none that is reached through a link."""
-    folders = {os.path.dirname(f"{root}/{name}") for name in names}
+    top = str(root)
+    folders = {f"{top}/{name}".rpartition("/")[0] for name in names}
     direct = {folder for folder in folders if os.path.realpath(folder) == folder}
     for name, blob_id in names.items():
-        path = f"{root}/{name}"
+        path = f"{top}/{name}"
         try:
             status = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             continue
         is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
-        if is_file and os.path.dirname(path) in direct:
+        if is_file and path.rpartition("/")[0] in direct:
             yield name, blob_id, status
 
 

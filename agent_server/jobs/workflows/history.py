@@ -10,6 +10,7 @@ import hmac
 import os
 import re
 import stat
+import time
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,6 +28,9 @@ _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _FOLDERS = (".a3s", "workflow")
 _LINE_START = b'{"run_id":'
 _KEY_BYTES = 32
+ENDS = ("run_completed", "run_failed")
+_UNNAMED = re.compile(r"([0-9a-f]{10})-[0-9]+\.jsonl")
+_KEPT_SECONDS = 30 * 86_400
 
 
 class History:
@@ -125,6 +129,27 @@ class History:
                 self._lines.append(line)
                 return True
         return False
+
+
+def prune(folder: Path) -> None:
+    """Old runs that have ended, and had no run_id. Those of the same work go together or not at
+    all, since a gap in their numbers would hide an unfinished one."""
+    same_work: dict[str, list[Path]] = {}
+    for name in filter(None, map(_UNNAMED.fullmatch, os.listdir(folder))):
+        same_work.setdefault(name[1], []).append(folder / name[0])
+    for files in same_work.values():
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            if all(map(_ended_long_ago, files)):
+                for file in files:
+                    file.unlink()
+
+
+def _ended_long_ago(file: Path) -> bool:
+    status = file.lstat()
+    is_old = stat.S_ISREG(status.st_mode) and status.st_mtime < time.time() - _KEPT_SECONDS
+    if not is_old or status.st_size > 4 * MAX_BYTES:
+        return False
+    return loads(file.read_bytes().splitlines()[-1])["event"]["type"] in ENDS
 
 
 def storable(event: Json) -> Json:

@@ -12,7 +12,7 @@ import anyio.to_thread
 from agent_server.errors import ToolError
 from agent_server.jobs.scripts.calls import Host
 from agent_server.jobs.workflows.flow import as_text
-from agent_server.jobs.workflows.history import History
+from agent_server.jobs.workflows.history import ENDS, History, prune
 from agent_server.jobs.workflows.runner import Run
 from agent_server.session.session import Session
 from agent_server.session.tool import Result
@@ -60,7 +60,8 @@ def _history_for(session: Session, identity: str, run_id: str | None) -> History
     while True:
         history = History(session.places, f"{stem}-{next(numbers)}", keep_out)
         last = history.entries[-1]["event"]["type"] if history.entries else None
-        if last not in ("run_completed", "run_failed"):
+        if last not in ENDS:
+            prune(history.path.parent)
             return history
         history.close()
 
