@@ -47,7 +47,7 @@ def out_of_step(project: Project, path: str | None) -> str:
         f"In {len(current)} document(s), but not in the code ({len(stale)}):",
         *capped(stale, _MOST_LISTED),
         f"Public, but in no document ({len(missing)}):",
-        *capped(missing, _MOST_LISTED),
+        *capped(missing, _MOST_LISTED // 2),
     ]
     method = (
         "By name, for code in backticks; a name may be another project's. Changelogs are skipped."

@@ -144,8 +144,10 @@ def _file_named(node: Node) -> Found:
 
 def _ruby(node: Node) -> Found:
     arguments = (node.child_by_field_name("arguments") or node).named_children
-    relative = text_of(node.child_by_field_name("method")) == "require_relative"
-    for target, kind, _ in _literal(arguments[-1], "import") if arguments else ():
+    method = text_of(node.child_by_field_name("method"))
+    relative = method == "require_relative"
+    when: Kind = "deferred" if method == "autoload" else "import"
+    for target, kind, _ in _literal(arguments[-1], when) if arguments else ():
         yield ("./" * relative + target, kind, "") if "#{" not in target else ("", "computed", "")
 
 

@@ -88,6 +88,7 @@ def _page_rank(needs: dict[str, set[str]]) -> dict[str, float]:
 
 def _most_used(project: Project, path: str, users: Iterable[str]) -> list[Definition]:
     found = [*project.public(path)] or [e for e in project.files[path].definitions() if not e.local]
+    found = [each for each in found if each.kind != "module"]
     by_word = {word_of(e.name): e for e in reversed(found) if not e.name.startswith("__")}
     by_word.pop(b"constructor", None)
     counts = Counter(

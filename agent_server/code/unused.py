@@ -20,7 +20,7 @@ _PLAIN_MARKS = re.compile(
     r"|#\[(inline|derive|must_use|doc|cfg|cfg_attr|repr|cold|track_caller|non_exhaustive)\b"
 )
 _GENERATED = re.compile(rb"DO NOT EDIT|@generated|auto-generated")
-_INHERITS = re.compile(r"\b(extends|implements|for)\b|\w\s*(\(\w|:\s*\w|< [A-Z])")
+_INHERITS = re.compile(r"\b(extends|implements|for)\b|\w\s*(\(\w|:\s*\w|< [A-Z:])")
 _METHOD = (
     "By name: each is written nowhere else in code, strings or configuration. Check for names that "
     "are made at run time. Tests, generated or decorated code and overrides are left out."
@@ -62,11 +62,15 @@ def dead_code(project: Project, path: str | None) -> str:
 
 def _judged(project: Project, path: str) -> Iterator[Definition]:
     around: list[Definition] = []
+    may_dispatch = b" getattr " in project.files[path].words
+    dispatches = may_dispatch and b"getattr(self" in project.source(path)
     for each in project.files[path].definitions():
         around[each.depth :] = [each]
         marks = _PLAIN_MARKS.sub("", each.marks)
         is_marked = "@" in marks or "#[" in marks or each.signature.startswith(("@", "[", "#["))
         if is_marked or each.local or each.kind in ("impl", "module", "prototype"):
+            continue
+        if dispatches and each.kind == "method":
             continue
         if _CALLED_UNSEEN.fullmatch(each.name) or "export default" in each.signature:
             continue

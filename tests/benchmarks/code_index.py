@@ -119,9 +119,10 @@ def speed(folder):
 
 def failing_files(work, env):
     command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-rfE", "-p", "no:cacheprovider"]
+    command += ["--noconftest"]  # that of boltons is for an older pytest
     command += ["--continue-on-collection-errors", *map(str, work.glob("tests/**/test_*.py"))]
     done = subprocess.run(command, cwd=work, env=env, capture_output=True, text=True, timeout=900)
-    if done.returncode == 4:  # a conftest.py could not load, so nothing can run
+    if "broken on purpose" in done.stderr:  # pytest itself needs that module, so all fail
         return {str(path.relative_to(work)) for path in work.glob("tests/**/test_*.py")}
     assert re.search(r"\d+ (passed|failed|error)", done.stdout), done.stdout + done.stderr
     return {*re.findall(r"^(?:FAILED|ERROR) (\S+?\.py)", done.stdout, re.MULTILINE)}
