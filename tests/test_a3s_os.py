@@ -128,6 +128,7 @@ def test_publishing_each_family(world, site):
     }
     for name, content in (left_out | {"big": "x" * 600_000, ".gitignore": "*.log"}).items():
         world.write(f"skills/tidy/{name}", content)
+    world.write("skills/tidy/ci.yml", "token: ghp_" + "a1" * 18)
     (world.work / "skills/tidy/link").symlink_to(world.config)
     agent = world.agent(permission="reject")
     assert "passes its checks, but was not sent" in refusal(agent, "okf", "deploy", "playbook")

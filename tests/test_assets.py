@@ -61,6 +61,8 @@ def test_packages_are_found_checked_and_drawn_without_a_session(world):
     ):
         world.write("mcps/weather/mcp.server.json", json.dumps(SERVER | change))
         assert complaint in commands.error("mcp", "test", "mcps/weather")
+    world.write("skills/b/.a3s/asset.acl", 'category = "mcp"')
+    assert "category is mcp, not skill" in commands.error("skill", "files", "skills/b")
     assert "Name the skill" in commands.error("skill", "review")
     assert "There is no agent nobody" in commands.error("agent", "review", "nobody")
 

@@ -19,9 +19,16 @@ _MADE = {*GENERATED, ".git", ".hg", ".svn", "venv", "target", "dist", "build", U
 _LARGEST_FILE = {"skill": 512 << 10, "okf": 1 << 20}
 _MOST = {"mcp": (200, 4 << 20)}  # files and bytes
 _MOST_OTHERWISE = 2000, 16 << 20
-_KEY = re.compile(
-    rb"PRIVATE KEY-----\s*(?:\\n|[\w+/]{20}|Proc-Type)|\b(?:sk-[\w-]{32}|gh[pousr]_\w{36}|"
-    rb"github_pat_\w{40}|glpat-[\w-]{20}|xox[abprs]-[\w-]{20}|AKIA(?!\w{9}EXAMPLE)[A-Z0-9]{16}\b)"
+# Each starts with plain text, which is found many times faster than one of several patterns.
+_KEYS = (
+    rb"PRIVATE KEY-----\s*(?:\\n|[\w+/]{20}|Proc-Type)",
+    rb"sk-(?<!\wsk-)[\w-]{32}",
+    rb"gh[pousr]_\w{36}",
+    rb"github_pat_\w{40}",
+    rb"glpat-[\w-]{20}",
+    rb"xox[abprs]-[\w-]{20}",
+    rb"AIza(?<!\wAIza)[\w-]{35}\b",
+    rb"AKIA(?!\w{9}EXAMPLE)[A-Z0-9]{16}\b",
 )
 
 Guarded = Callable[[str], bool]  # whether a rule keeps this path from being read
@@ -61,7 +68,8 @@ def _read(path: Path, most: int) -> tuple[bytes, str]:
             data = file.read(most + 1)
     except OSError as error:
         return b"", f"unreadable: {error.strerror}"
-    holds_key = _KEY.search(data) or masking.holds_secret(data.decode("latin-1"))
+    is_known = masking.holds_secret(data.decode("latin-1"))
+    holds_key = is_known or any(re.search(pattern, data) for pattern in _KEYS)
     return data, "it holds a key" if holds_key else ""
 
 

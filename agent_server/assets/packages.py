@@ -75,8 +75,8 @@ def open_package(family: Family, path: Path) -> Package | None:
         manifest = read_manifest(family, path)
     except BadConfig as error:
         problem = str(error)
-    if manifest.category not in ("", family.category):
-        return None
+    if manifest.category.strip().lower() not in ("", family.category):
+        problem = f"Its manifest's category is {manifest.category[:40]}, not {family.category}."
     if (entry := next(_entries(family, path, manifest), None)) is None:
         return None
     inner = Path(os.path.realpath(path / manifest.package_path))

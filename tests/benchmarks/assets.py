@@ -1,0 +1,48 @@
+"""What listing, checking and publishing packages cost, against the stand-in for A3S OS.
+
+PYTHONPATH=tests python -m benchmarks.assets
+"""
+
+import time
+
+from benchmarks.parallel import medians
+from benchmarks.rig import isolate
+from benchmarks.safety import repository
+from support.a3s_os import StandIn, sign_in
+from support.packages import AGENT, SKILL, design
+
+LINE = "some ordinary words of source code, such as a task-list\n"
+
+
+def timed(agent, line):
+    """The command, while the server is asked for its status."""
+    client, waits = agent.client, []
+    asked = client.send("_a3s/command", {"sessionId": agent.session, "words": line.split()})
+    while not any(m.get("id") == asked and "method" not in m for m in client.received[-9:]):
+        began = time.monotonic()
+        agent.request("_a3s/status")
+        waits.append(time.monotonic() - began)
+        client.idle(0.002)
+    reply = client.wait(asked)
+    return 1000 * (reply.time - reply.sent), 1000 * max(waits)
+
+
+if __name__ == "__main__":
+    isolate()
+    with repository(100) as world:
+        world.cold, site = True, StandIn(world.model.url)
+        world.configure(f'os = "{site.url}"')
+        sign_in(world, site)
+        for name, files, size in (("small", 5, 1000), ("many", 1990, 7500), ("huge", 1, 15 << 20)):
+            world.write(f"{name}/agent.md", AGENT)
+            for number in range(files):
+                world.write(f"{name}/src/{number}.txt", LINE * (size // len(LINE)))
+        for number in range(500):
+            world.write(f"skills/s{number}/SKILL.md", SKILL)
+        world.write("long.json", design(" ".join(f"n{n}>n{n + 1}" for n in range(5000))))
+        agent = world.agent()
+        publishing = (f"agent publish {name}" for name in ("small", "many", "huge"))
+        for line in ("skill local", "flow show long.json", *publishing):
+            total, worst = medians(lambda line=line: timed(agent, line))
+            print(f"{line}: {total:.0f} ms; slowest answer {worst:.0f} ms")
+        site.close()
