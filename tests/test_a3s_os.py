@@ -134,6 +134,13 @@ def test_publishing_each_family(world, site):
     assert "passes its checks, but was not sent" in refusal(agent, "okf", "deploy", "playbook")
     sign_in(world, site)
     assert view(agent, "skill", "publish", "tidy")["text"] == "Nothing was published."
+    assert "Nobody is there to agree" in world.run("exec", "/skill publish tidy").stderr
+    leaving = world.agent(permission="hold")
+    leaving.client.send(
+        "_a3s/command", {"sessionId": leaving.session, "words": ["flow", "run", "release"]}
+    )
+    leaving.client.wait_until(lambda: leaving.client.permissions)
+    leaving.client.close()
     assert not site.seen
     shown = json.dumps(agent.client.permissions[-1])
     for name in ("SKILL.md (", ".env: ", "key.txt: it holds a key", "node_modules/: ", "out.log: "):

@@ -107,6 +107,7 @@ def test_drafting_and_developing(world):
     assert rows(agent, "flow", "local", "gates-release")[0][2] == str(draft)
     assert agent.request("_a3s/status").result["developing"] == ""
     assert "Did you mean /agent review" in error_of(agent.prompt, "/agent reveiw it")["message"]
+    assert "okf has no verb open" in error_of(agent.prompt, "/okf open playbook")["message"]
     agent.client.permission = "reject"
     refused = world.home / ".a3s/skills/haiku"
     agent.prompt("/skill new haiku", write(str(refused / "SKILL.md"), SKILL), say("Denied."))

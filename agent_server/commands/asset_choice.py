@@ -89,8 +89,11 @@ async def valid(ctx: CommandContext, package: Package) -> Checked:
 
 async def agreed(ctx: CommandContext, question: str, details: str) -> bool:
     """On a command line, the command itself is the user's word."""
-    session = ctx.open_session
-    return session is None or await confirm(session, question, str(views.Fence(details)))
+    if (session := ctx.open_session) is None:
+        return True
+    if not session.attended:
+        raise Failure(f"{question}? Nobody is there to agree. Use `a3s code FAMILY VERB` instead.")
+    return await confirm(session, question, str(views.Fence(details)), unasked=False)
 
 
 async def stoppably(ctx: CommandContext, work: Callable[[], Awaitable[T]]) -> T:

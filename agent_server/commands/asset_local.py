@@ -10,7 +10,7 @@ from a3s_acp import views
 from agent_server.assets import cloning, flows
 from agent_server.assets.checks import errors_in
 from agent_server.assets.contents import listing
-from agent_server.assets.families import Family
+from agent_server.assets.families import FAMILIES, Family
 from agent_server.assets.packages import Package, local_packages
 from agent_server.assets.releases import Release
 from agent_server.commands import asset_choice as choice
@@ -29,6 +29,9 @@ from agent_server.workspace.shell import without_keys
 
 
 async def choose(ctx: CommandContext, family: Family, wanted: str = "") -> views.View:
+    first = wanted.partition(" ")[0]
+    if any(first in other.verbs.split() for other in FAMILIES.values()):
+        raise BadInput(f"{family.name} has no verb {first}. It has: {family.verbs}.")
     if wanted:
         return await (new if " " in wanted else pick)(ctx, family, wanted)
     if ctx.open_session is None:

@@ -58,7 +58,8 @@ def _start(family: Family, session: Session, text: str) -> Written | None:
     """Words that start with no verb describe a new package, unless they look like a slip."""
     first, *rest = text.split(maxsplit=1) or [""]
     verbs = verbs_of(family.name)
-    if not rest or (first in verbs and first != "new"):
+    is_slip = first in _VERBS and len(text.split()) < 4
+    if not rest or (first != "new" and (first in verbs or is_slip)):
         return None
     if first != "new" and len(text.split()) < 4:
         from difflib import get_close_matches

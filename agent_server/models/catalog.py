@@ -101,7 +101,9 @@ class Catalog(NamedTuple):
         if not self.providers:
             untrusted = self.config.untrusted
             held_back = untrusted and "providers" in untrusted.wants
-            raise NoModel(f"No model is set up. {untrusted}" if held_back else NO_MODEL)
+            gateway = ' For a model of A3S OS, sign in and set default_model = "os/ID".'
+            usual = NO_MODEL + gateway * bool(self.config.settings.os)
+            raise NoModel(f"No model is set up. {untrusted}" if held_back else usual)
 
     def resolve(self, name: str | None = None) -> Model:
         """The named model, or the default one."""

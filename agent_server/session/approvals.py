@@ -38,14 +38,14 @@ def deny(session: Session, call: CallOpened, reason: str, advice: str = "") -> D
     return Denied(f"Denied: {reason}. {advice}".strip())
 
 
-async def confirm(session: Session, title: str, document: str) -> bool:
-    """Show what a command of the user's own is about to do. With nobody to ask, it goes ahead."""
+async def confirm(session: Session, title: str, document: str, unasked: bool = True) -> bool:
+    """Show what a command of the user's own is about to do. `unasked` holds if nobody answers."""
     call, yes = CallOpened(new_id(), "confirm", title), Option("allow_once", "Go ahead", "once")
     agreed = False
     session.emit(call)
     try:
         decision = await session.approve(Approval(call, title, [yes, _REJECT], document=document))
-        agreed = decision is None or decision.option == yes
+        agreed = unasked if decision is None else decision.option == yes
     finally:
         session.emit(CallResult(call.id, "ok" if agreed else "denied", ""))
     return agreed
