@@ -19,6 +19,10 @@ a3s code [options]                  talk to the agent in this folder
        a3s code acp                        serve the Agent Client Protocol on stdio
        a3s code lsp                        serve the Language Server Protocol on stdio
        a3s code COMMAND [ARGS] [--json]    run a command; `a3s code help` lists them
+       a3s code update [SOURCE]            upgrade from where this copy was installed from
+       a3s TOOL [ARGS]                     run a3s-TOOL from PATH; box installs on first use
+       a3s list                            list the tools
+       a3s completions bash|zsh|fish       print a script that completes all this
        a3s --version"""
 _VIEW_FLAGS = {"size": "WxH", "width": "N", "height": "N"}
 
@@ -67,7 +71,7 @@ def _parse() -> argparse.Namespace:
     flags = parser.parse_intermixed_args(given[:split])
     words = flags.words + given[split + 1 :]
     if words[:1] != ["code"]:
-        parser.error(f"unknown tool {words[0]}" if words else "try `a3s code`")
+        parser.error(f"put {words[0]} before any option" if words else "try `a3s code`")
     flags.verb, *flags.words = words[1:] or [None]
     if [flags.verb, *flags.words[:1]] == ["loop", "run"]:  # a turn, with exec's output and codes
         if len(flags.words) != 2 or len(flags.words[1].split()) != 1:
@@ -89,7 +93,9 @@ def _parse() -> argparse.Namespace:
     flags.words += sizes
     if flags.verb == "exec" and not flags.words:
         parser.error("exec needs a prompt, or - to read it from stdin")
-    most = {"acp": 0, "lsp": 0, "resume": 1, "attach": 1}.get(flags.verb, len(flags.words))
+    most = {"acp": 0, "lsp": 0, "resume": 1, "attach": 1, "update": 1}.get(
+        flags.verb, len(flags.words)
+    )
     if len(flags.words) > most:
         parser.error(f"too many arguments for {flags.verb}")
     if flags.verb == "attach" and not flags.json and (flags.plain or os.isatty(1)):
@@ -115,7 +121,18 @@ def _choose_client(flags: argparse.Namespace) -> bool:
 
 def main() -> int:
     gc.disable()  # until the imports are done
+    if sys.argv[1:] and sys.argv[1] != "code" and not sys.argv[1].startswith("-"):
+        from terminal_client.umbrella.dispatch import run_tool
+
+        gc.enable()
+        return run_tool(sys.argv[1], sys.argv[2:], _parser)
     flags = _parse()
+    if flags.verb == "update":
+        from terminal_client.umbrella.updating import update_command
+
+        return update_command(flags.words)
+    # Set by /update: the session to come back to, and then what became of the update.
+    flags.return_to, flags.update_note = None, os.environ.pop("A3S_UPDATE_NOTE", "")
     from a3s_acp.launch import Options
 
     options = Options(**{name: getattr(flags, name) for name in Options._fields})
@@ -138,11 +155,17 @@ def main() -> int:
         if full_screen:
             from terminal_client.screen.run import run_screen
 
-            return run_screen(launcher, flags)
-        server = launcher.start()
-        from terminal_client.run import run_client
+            code = run_screen(launcher, flags)
+        else:
+            server = launcher.start()
+            from terminal_client.run import run_client
 
-        return run_client(server, flags)
+            code = run_client(server, flags)
+        if flags.return_to is not None:
+            from terminal_client.umbrella.updating import update_and_return
+
+            return update_and_return(flags.return_to, options, flags.plain)
+        return code
     except KeyboardInterrupt:
         return 130
     except OSError as error:

@@ -34,6 +34,7 @@ _OWN_COMMANDS = {
     "resume": SlashCommand("Switch to a saved session.", "[id]"),
     "attach": SlashCommand("Join a running session live.", "[id]"),
     "fork": SlashCommand("Go on in a copy of this session, or of a saved one.", "[id]"),
+    "update": SlashCommand("Upgrade a3s, and come back to this session."),
     "exit": SlashCommand("Leave. The session can be resumed."),
 }
 _COMMANDS_SECONDS = 5
@@ -99,6 +100,9 @@ class _Conversation(Listener):
         self._transcript.line(f"/help lists commands, {self._keyboard.hint}.", "dim")
         while not self._in_background and (line := await self._read()) is not None:
             try:
+                if line == "/update":
+                    flags.return_to = self._leave_for_update()
+                    break
                 await self._run(line)
             except RpcError as error:
                 self._show_error(error)
@@ -167,6 +171,18 @@ class _Conversation(Listener):
         say = self._transcript.line
         say(f"a3s {__version__}, {chosen['model']}, {chosen['mode']} mode", "bold")
         say(f"In {self._cwd}", "dim")
+
+    def _leave_for_update(self) -> str:
+        """The session to come back to, if there is anything in it."""
+        from terminal_client.umbrella.installation import find_installation
+
+        try:
+            find_installation()
+            if not self._keyboard.is_terminal:  # the lines that were read ahead would be lost
+                raise ValueError("/update needs a terminal. Use `a3s code update`.")
+        except ValueError as error:
+            raise RpcError(Code.FAILED, str(error)) from None
+        return self._session_id if self._resumable else ""
 
     def _say_how_to_resume(self) -> None:
         if self._resumable and not self._in_background:

@@ -54,6 +54,22 @@ async def _exit(screen: "Screen", argument: str) -> None:
         screen.leave()
 
 
+@_command("update")
+async def _update(screen: "Screen", argument: str) -> None:
+    """Upgrade a3s from where it was installed from, and come back to this session."""
+    from terminal_client.umbrella.installation import find_installation
+
+    if argument:
+        raise ValueError("To update from another source, leave and run: a3s code update SOURCE")
+    if screen.model.working_since is not None:
+        raise ValueError("A turn is running. Wait for it, or interrupt it first.")
+    find_installation()  # what cannot be updated is said here, without leaving
+    await screen.server.ready()
+    if all(panel.may_leave() for panel in screen.panels):
+        screen.server.flags.return_to = screen.model.session_id if screen.model.title else ""
+        screen.leave()
+
+
 @_command("clear")
 async def _clear(screen: "Screen", argument: str) -> None:
     """Start a new session. This one can be resumed."""

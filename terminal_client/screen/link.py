@@ -38,7 +38,7 @@ _RESTARTING = "The server stopped. Starting it again…"
 
 class Link:
     def __init__(self, screen: Screen, flags: Namespace) -> None:
-        self._screen, self._model, self._flags = screen, screen.model, flags
+        self._screen, self._model, self.flags = screen, screen.model, flags
         self._listener = Answering(screen)
         self._up = asyncio.Event()
         self._takes_commands = asyncio.Event()  # also during the set-up
@@ -58,6 +58,8 @@ class Link:
             with contextlib.suppress(Disconnected):
                 async with connect(self._screen.launcher.server, self._listener) as self._agent:
                     await (self._recover() if self._model.session_id else self._begin())
+                    if self.flags.update_note and not deaths:
+                        self._model.say(self.flags.update_note)
                     self._set_up(True)
                     await self._agent.disconnected.wait()
                     self._set_up(False)
@@ -185,7 +187,7 @@ class Link:
         self._screen.redraw()
 
     async def _begin(self) -> None:
-        flags, agent = self._flags, self._agent
+        flags, agent = self.flags, self._agent
         await put_offers(agent, self._guide)
         if flags.verb == "resume":
             await self._resume(next(iter(flags.words), None))
