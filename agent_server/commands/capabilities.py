@@ -1,6 +1,7 @@
 """The palette: pick a tool, fill in its arguments, see what the gate says, and run it."""
 
 import shlex
+from typing import TYPE_CHECKING
 
 from a3s_acp import views
 from a3s_acp.codec import Json, dumps, loads
@@ -12,6 +13,9 @@ from agent_server.policy.effects import Effects
 from agent_server.session.session import Session
 from agent_server.session.tool import DISPATCHER, Tool
 from agent_server.session.tool_path import Invocation, call_of
+
+if TYPE_CHECKING:
+    from agent_server.commands.gateway_palette import Palette
 
 _VERDICTS = {"allow": "available", "ask": "asks first", "deny": "denied"}
 _TOLD = 4000  # characters of the output that the model gets
@@ -28,20 +32,19 @@ async def capabilities(ctx: CommandContext, query: str = "") -> views.View:
         if tool.name != DISPATCHER and query.lower() in f"{tool.name} {about}".lower():
             detail = f"{_availability(session, tool)} · {about}"
             offered[shlex.join(["capability", tool.name])] = tool.name, detail
+    if gateway := gateway_palette(ctx):
+        offered |= await gateway.offered(query)
     return views.picker("Capabilities", offered) if offered else views.text("No tool matches.")
 
 
 @command("capability")
 async def capability(ctx: CommandContext, tool: str) -> views.View:
     """Fill in one tool's arguments, check them, and run it."""
+    if tool.startswith("gateway:") and (gateway := gateway_palette(ctx)):
+        return await gateway.open(tool.removeprefix("gateway:"))
     declared = ctx.session.tool_named(tool).declaration()
-    if not (properties := _properties(declared["parameters"])):
+    if not (fields := fields_of(declared["parameters"])):
         return await check(ctx, tool, [])
-    required = declared["parameters"].get("required", ())
-    fields: list[views.FormField] = [
-        {"name": name, "label": _label(name, schema, name in required)}
-        for name, schema in properties.items()
-    ]
     title = f"{declared['name']}: {' '.join(declared['description'][:200].split())}"
     line = shlex.join(["capability", "check", declared["name"]])
     return {"type": "form", "title": title, "fields": fields, "command": line}
@@ -53,7 +56,7 @@ async def check(ctx: CommandContext, tool: str, values: list[str] = []) -> views
     session = ctx.session
     await session.reload_config()
     found = session.tool_named(tool)
-    arguments = _arguments(found.declaration()["parameters"], values)
+    arguments = arguments_of(found.declaration()["parameters"], values)
     invocation = Invocation(session, call_of(found.name, arguments))
     verdict, given = await invocation.verdict(), dumps(arguments).decode()
     summary = f"{found.name} {given}\nThe gate: {_VERDICTS[verdict.action]} ({verdict.reason})."
@@ -92,6 +95,14 @@ async def run(ctx: CommandContext, tool: str, arguments: str = "{}") -> views.Do
     if result is None or result.status != "ok":
         raise Failure(result.output if result else "It was interrupted.")
     return views.text(result.output or "It ran, with no output.")
+
+
+def gateway_palette(ctx: CommandContext) -> "Palette | None":
+    if not ctx.config().settings.gateway.url:
+        return None
+    from agent_server.commands.gateway_palette import Palette
+
+    return Palette(ctx)
 
 
 def _availability(session: Session, tool: Tool) -> str:
@@ -136,7 +147,15 @@ def _label(name: str, schema: Json, required: bool) -> str:
     return f"{name} ({hints})" if hints else name
 
 
-def _arguments(parameters: Json, values: list[str]) -> Json:
+def fields_of(parameters: Json) -> list[views.FormField]:
+    required = parameters.get("required", ())
+    return [
+        {"name": name, "label": _label(name, schema, name in required)}
+        for name, schema in _properties(parameters).items()
+    ]
+
+
+def arguments_of(parameters: Json, values: list[str]) -> Json:
     properties, required = _properties(parameters), parameters.get("required", ())
     if len(values) > len(properties):
         raise BadInput(f"There are too many values. It takes: {', '.join(properties) or 'none'}.")

@@ -2,11 +2,11 @@
 
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from a3s_acp.codec import dumps, loads
 from a3s_acp.shapes import ShapeError, fields, parse
@@ -163,6 +163,21 @@ def commands() -> dict[str, Command]:
     return dict(sorted(_commands.items()))
 
 
+class GatewayCommands(Protocol):
+    """They depend on the config, so they are not among `commands()`."""
+
+    LISTED: list[tuple[str, str, str]]
+    WORDS: set[str]
+
+    def takes_text(self, word: str) -> bool: ...
+    def menu(self) -> Iterator[tuple[str, str, str]]: ...
+    async def run(self, ctx: CommandContext, word: str, given: list[str]) -> View: ...
+
+
+def gateway_commands(config: Config) -> GatewayCommands | None:
+    return import_module("agent_server.commands.gateway") if config.settings.gateway.url else None
+
+
 def menu() -> list[tuple[str, str, str]]:
     """Name, description and argument hint for each first word."""
     groups: dict[str, list[str]] = {}
@@ -224,12 +239,14 @@ def written_commands(library: Library) -> dict[str, Asset]:
     }
 
 
-def words_of(prompt: str) -> list[str] | None:
+def words_of(prompt: str, config: Config) -> list[str] | None:
     """The words of a `/command`, or None if the prompt is meant for the model."""
     if not prompt.startswith("/"):
         return None
     first, *rest = prompt[1:].split(maxsplit=1) or [""]
     if first not in commands():
+        if (gateway := gateway_commands(config)) and first in gateway.WORDS:
+            return [first, *rest] if gateway.takes_text(first) else _split(prompt[1:])
         return [first] if first.isalpha() and not rest else None  # a typo, or a path
     words = [first, *rest] if takes_text(first) else _split(prompt[1:])
     if first in ("login", "auth"):
@@ -269,7 +286,10 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
         words = _split(" ".join(words))
     size = _name_size(words)
     if size is None:
-        if words and words[0] in load_library(context.config()).commands:
+        config = context.config()
+        if words and (gateway := gateway_commands(config)) and words[0] in gateway.WORDS:
+            return _masked(await gateway.run(context, words[0], [*words[1:]]))
+        if words and words[0] in load_library(config).commands:
             raise BadInput(f"{words[0]} starts a turn. Send it as one: a3s code exec /{words[0]}")
         raise BadInput(_unknown(words[0] if words else ""))
     found, given = commands()[" ".join(words[:size])], words[size:]
@@ -291,8 +311,12 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
     run = partial(found.function, context, **arguments)
     session = context.open_session
     made = await (session.in_line(run) if session and found.as_turn else run())
-    view: View = loads(mask(dumps(made or text("Cancelled.")).decode()))
-    return view
+    return _masked(made or text("Cancelled."))
+
+
+def _masked(view: View) -> View:
+    masked: View = loads(mask(dumps(view).decode()))
+    return masked
 
 
 def _unknown(word: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio.to_thread
 
 from a3s_acp import views
+from agent_server.commands.capabilities import gateway_palette
 from agent_server.commands.registry import CommandContext, command
 from agent_server.config.places import folder_key
 from agent_server.errors import BadInput, Failure
@@ -22,16 +23,20 @@ _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 @command("run", "runs")
 async def run(ctx: CommandContext, id: str | None = None, cursor: int | None = None) -> views.View:
     """List this folder's runs, or follow one's events; with a cursor, from there on."""
+    gateway = gateway_palette(ctx)
+    if gateway and id and id.startswith("gateway:"):
+        return await gateway.events(id.removeprefix("gateway:"), cursor)
     store = ctx.config().folder("sessions_dir")
     here, held = store / folder_key(ctx.places.cwd), holders(ctx.places.user_dir)
     homes = ctx.places.root, ctx.places.kept_for(ctx.places.root)
     flows = [path for home in homes if (path := home / ".a3s/workflow").resolve() == path]
     if id is None:
-        return await anyio.to_thread.run_sync(_listing, [here, *flows], held)
+        remote = await gateway.run_rows() if gateway else []
+        return await anyio.to_thread.run_sync(_listing, [here, *flows], held, remote)
     return await anyio.to_thread.run_sync(lambda: _events(_find(id, here, flows), cursor, held))
 
 
-def _listing(folders: list[Path], held: dict[str, Holder]) -> views.View:
+def _listing(folders: list[Path], held: dict[str, Holder], remote: list[views.Row]) -> views.View:
     from agent_server.jobs.following import is_workflow
 
     rows: list[views.Row] = []
@@ -56,6 +61,7 @@ def _listing(folders: list[Path], held: dict[str, Holder]) -> views.View:
 
     for folder in folders:
         add(folder, 0, _MOST_SESSIONS)
+    rows += remote
     if not rows:
         return views.text("Nothing has run here.")
     return {"type": "table", "columns": ["Id", "Run", "State", "Updated"], "rows": rows}

@@ -140,6 +140,7 @@ def _remember_keys(values: Json) -> None:
         masking.remember(engine.get("api_key", ""))
         _remember_password(engine.get("url", ""))
     _remember_password(values.get("browser", {}).get("proxy", ""))
+    masking.remember(values.get("gateway", {}).get("token", ""))
     for provider in values.get("providers", {}).values():
         for block in _blocks(provider):
             masking.remember(block.get("api_key", ""))

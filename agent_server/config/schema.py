@@ -187,6 +187,13 @@ class EmbeddingsConfig(NamedTuple):
     document_prefix: Annotated[str, "Likewise, before each piece of code"] = ""
 
 
+class GatewayConfig(NamedTuple):
+    url: Annotated[str | None, "Its address: https://, or http:// on this machine"] = None
+    token: Annotated[str | None, 'A bearer token; best given as `env("NAME")`'] = None
+    ca_file: Annotated[str | None, "Further certificate authorities, as PEM"] = None
+    timeout: Annotated[float, AtLeast(0), "Seconds for one request"] = 60
+
+
 class Settings(NamedTuple):
     default_model: Annotated[str | None, "As provider/model; by default the first declared"] = None
     fast_model: Annotated[str | None, "The cheaper model that /fast switches to"] = None
@@ -233,6 +240,7 @@ class Settings(NamedTuple):
     diagnostics: Annotated[DiagnosticsConfig, "How edits are checked"] = DiagnosticsConfig()
     embeddings: Annotated[EmbeddingsConfig, "How code is searched by meaning"] = EmbeddingsConfig()
     browser: Annotated[BrowserConfig, "How the browser is started"] = BrowserConfig()
+    gateway: Annotated[GatewayConfig, "An agent-utilities server, for /graph"] = GatewayConfig()
 
 
 ALIASES = {

@@ -240,10 +240,10 @@ class Session:
 
     async def reload_config(self) -> None:
         offered = self.catalog.names, self.catalog.default_name
-        written = self.library.commands
+        written = self.library.commands, self.catalog.config.settings.gateway.url
         catalog = await load_catalog(load_config(self.options, self.places))
         self._adopt(catalog, None if self.parent else await preload(catalog.config))
-        if written != self.library.commands:
+        if written != (self.library.commands, catalog.config.settings.gateway.url):
             self.emit(CommandsChanged())
         if offered != (self.catalog.names, self.catalog.default_name):
             self.emit(self.state.choices)

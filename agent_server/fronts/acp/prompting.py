@@ -43,7 +43,7 @@ async def run_prompt(
         elif session.state.title is None:
             session.record(Title(as_title(mask(typed))))
         blocks = [{"type": "text", "text": written.prompt}, *blocks[1:]]
-    elif (words := words_of(typed)) is not None:
+    elif (words := words_of(typed, session.catalog.config)) is not None:
         if words in _GIVING_UP and session.state.goal.get("status") == "active":
             session.cancel()  # or it would wait for the goal that it is to end
         view = await session.in_line(

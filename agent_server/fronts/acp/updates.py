@@ -11,6 +11,7 @@ from agent_server.commands.mcp_prompts import prompt_commands
 from agent_server.commands.registry import (
     MODE_COMMANDS,
     commands,
+    gateway_commands,
     menu,
     starters,
     takes_text,
@@ -143,6 +144,12 @@ class Translator(ABC):
             for name, each in written_commands(self._session.library).items()
         ]
         listed += [(*entry, {"prompt": True}) for entry in prompt_commands(self._session)]
+        if gateway := gateway_commands(self._session.catalog.config):
+            listed += [
+                (*entry, {"text": gateway.takes_text(entry[0])})
+                for entry in gateway.menu()
+                if entry[0] not in self._session.library.commands
+            ]
         available = [
             self._command({"name": name, "description": description}, hint)
             | ({"_meta": {"a3s": sending}} if sending else {})

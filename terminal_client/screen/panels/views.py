@@ -93,6 +93,9 @@ def _table_items(table: Table) -> list[Item]:
 async def _keep_fresh(screen: "Screen", panel: ListPanel, words: list[str], seconds: float) -> None:
     await asyncio.sleep(seconds)
     while panel in screen.panels:
-        panel.replace(_table_items(cast(Table, await screen.server.command(words))))
+        table = cast(Table, await screen.server.command(words))
+        panel.replace(_table_items(table))
         screen.redraw()
+        if "refresh" not in table:
+            return
         await asyncio.sleep(seconds)

@@ -1,0 +1,1 @@
+"""The agent-utilities gateway. Nothing here loads unless one is configured."""
