@@ -14,6 +14,7 @@ import pytest
 from a3s_acp import __version__
 from support.programs import ROOT, needs, program
 from support.screen import FullScreen
+from support.screen_turns import see_idle
 from support.scripted_model import say
 from support.terminal import spawn
 from support.web import Page, Server, moved
@@ -190,10 +191,9 @@ def test_update_reinstalls_from_the_recorded_source_and_returns_to_the_session(w
     with FullScreen(world) as screen:
         screen.ready()
         screen.send("Hello")
-        screen.see("Remember this.")
-        screen.ready()
+        see_idle(screen, "Remember this.")
         screen.send("/update")
-        screen.until(lambda: all(t in screen.text for t in ("to 99.0.", "Remember this.")))
+        screen.see("to 99.0.", "Remember this.")
     asked = (site / "asked").read_text()
     assert asked.startswith("/ pip install") and asked.endswith(
         f" a3s @ git+file://localhost{world.work}@main\n"
