@@ -98,7 +98,7 @@ async def agreed(ctx: CommandContext, question: str, details: str) -> bool:
 
 async def stoppably(ctx: CommandContext, work: Callable[[], Awaitable[T]]) -> T:
     """In a conversation it waits for the running turn, and a cancel ends it."""
-    done = await (ctx.open_session.in_line(work) if ctx.open_session else work())
+    done = await (ctx.open_session.line.run(work) if ctx.open_session else work())
     if done is None:
         raise Failure("It was interrupted.")
     return done

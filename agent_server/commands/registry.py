@@ -310,7 +310,7 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
         raise BadInput(f"Usage: {found.name} {hint}".strip() + f" ({error})") from None
     run = partial(found.function, context, **arguments)
     session = context.open_session
-    made = await (session.in_line(run) if session and found.as_turn else run())
+    made = await (session.line.run(run) if session and found.as_turn else run())
     return _masked(made or text("Cancelled."))
 
 

@@ -24,7 +24,7 @@ async def after_turn(session: Session) -> None:
     if session.attended:
         session.background.start(extract, idle=settings.extraction_idle_secs)
     else:  # a headless run has no idle time, so whoever asked for this waits for it
-        await session.in_line(extract_now)
+        await session.line.run(extract_now)
 
 
 def _marker(session: Session) -> Path:

@@ -6,7 +6,8 @@ from agent_server.facts.types import CallOpened, CallResult, Change, new_id
 from agent_server.masking import mask
 from agent_server.policy.gate import Verdict
 from agent_server.session.events import Approval, Option
-from agent_server.session.session import Denial, Session
+from agent_server.session.session import Session
+from agent_server.session.turn_notes import Denial
 
 _REJECT = Option("reject_once", "Reject", "reject")
 

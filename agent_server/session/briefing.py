@@ -6,15 +6,8 @@ changes later is appended as a reminder, so providers' caches keep hitting.
 
 import os
 import time
-from collections.abc import Iterator
-from pathlib import Path
 
-from agent_server.config.merged import Config
 from agent_server.config.places import Places
-from agent_server.masking import mask
-from agent_server.policy.gate import Gate
-
-INSTRUCTIONS = "instructions:"
 
 ROLE = """\
 You are a3s, a coding agent working in the user's project through tools.
@@ -59,42 +52,3 @@ def surroundings(places: Places) -> dict[str, str]:
         "place": f"Working directory: {places.cwd}\n{repository}\nSystem: {os.uname().sysname}",
         "date": f"Today is {time.strftime('%Y-%m-%d')}.",
     }
-
-
-def user_instructions_folder(config: Config) -> Path:
-    chosen = config.settings.user_instructions_dir
-    return config.places.expand(chosen) if chosen else config.places.user_dir
-
-
-def folders_down_to(folder: Path, root: Path) -> list[Path]:
-    """From the root to the folder; none if it is outside."""
-    chain = [folder, *folder.parents]
-    return chain[chain.index(root) :: -1] if root in chain else []
-
-
-def instructions(folder: Path, config: Config, gate: Gate) -> str:
-    """The folder's AGENTS.md and CLAUDE.md, each once."""
-    limit = config.settings.project_doc_max_bytes
-    users_own = folder == user_instructions_folder(config)
-    texts: dict[str, Path] = {}
-    for path in _instruction_files(folder, config) if limit else ():
-        # A link in a cloned repository must not pull in a file that the model could not read.
-        if users_own or gate.judge_path("read", "read", str(path.resolve())).action == "allow":
-            with open(path, "rb") as file:
-                data = file.read(limit + 1)
-            text = data[:limit].decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()
-            texts.setdefault(text + "\n[Cut here; read the rest.]" * (len(data) > limit), path)
-    scope = "every project" if users_own else "that folder and below; deeper ones win"
-    return "\n\n".join(
-        f"Instructions from {path}, for {scope}:\n{mask(text)}"
-        for text, path in texts.items()
-        if text
-    )
-
-
-def _instruction_files(folder: Path, config: Config) -> Iterator[Path]:
-    fallbacks = config.settings.project_doc_fallback_filenames
-    for names in (("AGENTS.override.md", "AGENTS.md", *fallbacks), ("CLAUDE.md", "AGENT.md")):
-        paths = (folder / name for name in names)
-        if found := next((p for p in paths if os.path.isfile(p) and os.access(p, os.R_OK)), None):
-            yield found

@@ -21,8 +21,9 @@ from agent_server.facts.types import FORMAT_VERSION, Choices, Fact, Header, Titl
 from agent_server.knowledge.places import unindex
 from agent_server.models.catalog import Catalog, remember_keys_in_environment
 from agent_server.models.discovery import load_catalog
+from agent_server.session.choices import check_choice
 from agent_server.session.company import Company
-from agent_server.session.session import AfterTurn, Session, check_choice
+from agent_server.session.session import AfterTurn, Session
 from agent_server.session.tool import Toolbox
 
 NEWEST = (float("inf"), "")

@@ -37,7 +37,7 @@ async def run_shell(session: Session, command: str) -> bool:
         )
         return True
 
-    return bool(await session.in_line(run))
+    return bool(await session.line.run(run))
 
 
 async def list_files(session: Session) -> list[str]:

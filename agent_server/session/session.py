@@ -1,9 +1,9 @@
 """One conversation: its log, its settings and its clients. The turn loop is in `turn`."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 
@@ -28,11 +28,10 @@ from agent_server.models.conversation import Conversation
 from agent_server.models.discovery import load_catalog
 from agent_server.policy.gate import Gate
 from agent_server.policy.rules import tool_name
-from agent_server.session import briefing
 from agent_server.session.background import Background, Work
 from agent_server.session.checkpoints import Checkpoints
+from agent_server.session.choices import check_choice
 from agent_server.session.confinement import Confinement
-from agent_server.session.effort import PROFILES
 from agent_server.session.events import (
     Approval,
     CommandsChanged,
@@ -44,10 +43,13 @@ from agent_server.session.events import (
     Subscriber,
 )
 from agent_server.session.hooks import Hooks, Ruling
+from agent_server.session.instructions import Instructions
+from agent_server.session.line import Line
 from agent_server.session.recall import Recall
 from agent_server.session.rights import Rights
 from agent_server.session.role import DELEGATING, Role
 from agent_server.session.tool import Tool, Toolbox
+from agent_server.session.turn_notes import TurnNotes
 from agent_server.workspace.files import Files
 from agent_server.workspace.shell import Job, Shell
 
@@ -57,22 +59,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 AfterTurn = Callable[["Session"], Awaitable[None]]
-
-
-class Denial(NamedTuple):
-    tool: str
-    title: str
-    reason: str
-
-
-class TurnNotes:
-    """What a turn and its children report besides their text."""
-
-    def __init__(self) -> None:
-        self.denials: list[Denial] = []
-        self.blocked = False  # the last attempt to change or run something was denied
-        self.budget: int | None = None  # the session's tokens at which it stops
-        self.badge = ""  # what clients show while it runs
 
 
 class Session:
@@ -117,9 +103,7 @@ class Session:
         self.steering: list[Fact] | None = None  # what waits to join the running turn, if any runs
         self.approvals = anyio.Lock(fast_acquire=True)
         self.spent = 0.0  # since it was opened here, children included
-        self.instructions: dict[Path, str] = {}
-        self._line = anyio.Lock(fast_acquire=True)
-        self._in_line: set[anyio.CancelScope] = set()
+        self.instructions, self.line = Instructions(self), Line()
         self._warned: set[str] = set()
         self._unsaid: list[str] = []
         self._adopt(catalog)
@@ -148,7 +132,7 @@ class Session:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._in_line) or self.background.is_busy
+        return self.line.is_busy or self.background.is_busy
 
     @property
     def attended(self) -> bool:
@@ -254,19 +238,7 @@ class Session:
             self.warn(warning)
         while self._unsaid:
             self.emit(Notice("warning", self._unsaid.pop(0)))
-        topics = (topic for topic in self.state.told if topic.startswith(briefing.INSTRUCTIONS))
-        self.instructions = {}
-        self._read_instructions(
-            briefing.user_instructions_folder(self.catalog.config),
-            *briefing.folders_down_to(self.places.cwd, self.places.root),
-            *(Path(topic.removeprefix(briefing.INSTRUCTIONS)) for topic in topics),
-        )
-
-    def note_paths(self, paths: Iterable[Path]) -> None:
-        """A folder's own instructions apply from the time that the agent works there."""
-        for path in paths:
-            if (folder := path if os.path.isdir(path) else path.parent) not in self.instructions:
-                self._read_instructions(*briefing.folders_down_to(folder, self.places.root))
+        self.instructions.reread()
 
     async def approve(self, approval: Approval) -> Decision | None:
         if self.role and not self.role.may_ask:
@@ -289,29 +261,15 @@ class Session:
         for fact in last:
             self.record(fact)
 
-    async def in_line(self, work: Callable[[], Awaitable[T]]) -> T | None:
-        """Run after the work before it. None if `cancel` ended it, running or waiting."""
-        if (owner := self._line.statistics().owner) and owner.id == anyio.get_current_task().id:
-            return await work()  # as a part of the work whose turn it is
-        with anyio.CancelScope() as scope:
-            self._in_line.add(scope)
-            try:
-                async with self._line:
-                    return await work()
-            finally:
-                self._in_line.discard(scope)
-        return None
-
     def cancel(self) -> None:
         self.background.cancel_agents()
-        for scope in self._in_line:
-            scope.cancel()
+        self.line.cancel()
 
     async def close(self) -> None:
         self.cancel()
         with anyio.CancelScope(shield=True):
             await self.background.close()
-            async with self._line:
+            async with self.line.front:
                 if self.parent is None:
                     await self.consult("Stop")
                     await self.toolbox.close()
@@ -343,12 +301,6 @@ class Session:
                 self.warn(f"{chosen} is no longer set up; using {catalog.resolve().name}.")
                 self.record(self.state.choices._replace(model=None))
 
-    def _read_instructions(self, *folders: Path) -> None:
-        for folder in folders:
-            if folder not in self.instructions:
-                text = briefing.instructions(folder, self.catalog.config, self.gate)
-                self.instructions[folder] = text
-
     async def _first_answer(self, ask: Callable[[Subscriber], Awaitable[T | None]]) -> T | None:
         answers: list[T] = []
 
@@ -361,17 +313,3 @@ class Session:
             for subscriber in self.root.subscribers:
                 asking.start_soon(try_one, subscriber)
         return answers[0] if answers else None
-
-
-def check_choice(option: str, value: str, catalog: Catalog | None = None) -> None:
-    if option == "model" and catalog:
-        try:
-            catalog.resolve(value or "none")
-        except BadConfig as error:
-            raise BadInput(str(error)) from None
-        return
-    known = {"mode": briefing.MODES.keys(), "effort": PROFILES.keys()}.get(option)
-    if known is None:
-        raise BadInput(f"There is no option {option[:100]}. There are mode, model and effort.")
-    if value not in known:
-        raise BadInput(f"There is no {option} {value[:100]}. Choose from: {', '.join(known)}.")

@@ -225,7 +225,7 @@ class Invocation:
                 result = await self._review(name, arguments, result, context.sources)
         if proposed and result.ok and not self._ours:
             result = await proposals.with_new_problems(context, proposed, result)
-        session.note_paths(map(Path, self.call.paths))
+        session.instructions.note_paths(map(Path, self.call.paths))
         return result
 
     def _remember_hosts(self) -> None:

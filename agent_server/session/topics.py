@@ -3,7 +3,7 @@
 from agent_server.assets.families import FAMILIES
 from agent_server.assets.listing import agent_entries, skills_topic
 from agent_server.masking import mask
-from agent_server.session import briefing
+from agent_server.session import briefing, instructions
 from agent_server.session.effort import PROFILES
 from agent_server.session.session import Session
 from agent_server.session.tool import DISPATCHER
@@ -38,8 +38,8 @@ def topics_of(session: Session, surroundings: dict[str, str]) -> dict[str, str]:
         if items or topic in session.state.told:
             topics[topic] = f"{heading}: {'; '.join(items) or 'none'}."
     topics |= _goal(session) | _package(session)
-    for folder, text in () if role and role.impartial else session.instructions.items():
-        topic = f"{briefing.INSTRUCTIONS}{folder}"
+    for folder, text in () if role and role.impartial else session.instructions.by_folder.items():
+        topic = f"{instructions.TOPIC}{folder}"
         if text or topic in session.state.told:
             topics[topic] = text or f"The instructions from {folder} no longer apply."
     return topics

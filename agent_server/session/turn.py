@@ -28,8 +28,9 @@ from agent_server.session.admission import admit_prompt, screen_prompt
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Notice
 from agent_server.session.requests import Requester
-from agent_server.session.session import Session, TurnNotes
+from agent_server.session.session import Session
 from agent_server.session.tool_path import run_calls
+from agent_server.session.turn_notes import TurnNotes
 
 if TYPE_CHECKING:
     from agent_server.session.output_schema import OutputSchema
@@ -71,7 +72,7 @@ async def run_turn(
 ) -> Outcome:
     """Waits for the turns before it. Raises only if the prompt was not taken."""
     turn = _Turn(session, output_schema, max_rounds, lead, driver)
-    await session.in_line(lambda: turn.run(parts, scope, receipt))
+    await session.line.run(lambda: turn.run(parts, scope, receipt))
     if session.after_turn and turn.end.stop == "done":
         await session.after_turn(session)
     return Outcome(turn.end.stop, turn.text, turn.notes, turn.totals, turn.end.error)

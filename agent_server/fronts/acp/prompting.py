@@ -17,8 +17,8 @@ from agent_server.jobs.research import lead_for
 from agent_server.masking import mask
 from agent_server.session.events import Delta
 from agent_server.session.host import Host
-from agent_server.session.session import TurnNotes
 from agent_server.session.turn import Outcome, Receipt, run_turn
+from agent_server.session.turn_notes import TurnNotes
 
 _GIVING_UP = (["goal:cancel"], ["goal", "cancel"])
 
@@ -34,7 +34,7 @@ async def run_prompt(
     typed = blocks[0]["text"].strip() if blocks and blocks[0]["type"] == "text" else ""
     fetched: list[Part] | None = None
     if typed.startswith(mcp_prompts.PREFIX):
-        fetched = await session.in_line(lambda: mcp_prompts.prompt_parts(session, typed))
+        fetched = await session.line.run(lambda: mcp_prompts.prompt_parts(session, typed))
         if fetched is None:
             return report(session.id, Outcome("cancelled", "", TurnNotes(), Totals()))
     if written := written_command(session, typed):
@@ -46,7 +46,7 @@ async def run_prompt(
     elif (words := words_of(typed, session.catalog.config)) is not None:
         if words in _GIVING_UP and session.state.goal.get("status") == "active":
             session.cancel()  # or it would wait for the goal that it is to end
-        view = await session.in_line(
+        view = await session.line.run(
             lambda: _run_command(host, link, typed, words, receipt and receipt.on_taken)
         )
         text = to_markdown(view) if view else ""

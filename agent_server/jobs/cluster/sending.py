@@ -31,7 +31,8 @@ from agent_server.masking import mask
 from agent_server.session.budget import tokens_left
 from agent_server.session.events import Notice
 from agent_server.session.requests import record_spend
-from agent_server.session.session import Denial, Session
+from agent_server.session.session import Session
+from agent_server.session.turn_notes import Denial
 from agent_server.workspace.change_sets import ChangeSet
 
 _MOST_DENIALS = 100

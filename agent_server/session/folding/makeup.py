@@ -8,7 +8,7 @@ from agent_server.facts.folds import in_view
 from agent_server.facts.types import CallResult, Fold, Reminder, Reply
 from agent_server.models.conversation import preamble_bytes
 from agent_server.models.dialect import sendable_arguments
-from agent_server.session import briefing
+from agent_server.session import instructions
 from agent_server.session.folding.sizes import BYTES_PER_TOKEN, signed_size, size_of, size_of_text
 from agent_server.session.requests import Requester
 from agent_server.session.session import Session
@@ -51,7 +51,7 @@ async def makeup_of(session: Session) -> Makeup:
     preamble, past = state.preamble or requester.preamble(), in_view(session.log, state)
     parts, by_tool = Counter[str](), Counter[str]()
     for topic, text in preamble.sections.items():
-        kind = "Instructions" if topic.startswith(briefing.INSTRUCTIONS) else "System prompt"
+        kind = "Instructions" if topic.startswith(instructions.TOPIC) else "System prompt"
         parts[kind] += size_of_text(text)
     parts["Tool declarations"] = preamble_bytes(preamble._replace(sections={}))
     parts["Folded history"] = size_of_text(fold_text(past.fold)) if past.fold else 0
