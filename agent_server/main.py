@@ -77,7 +77,7 @@ async def _serve(front: type[_Front], host: Host, read_fd: int, write_fd: int) -
     pipe = LinePipe(read_fd, write_fd, on_unread=lambda: stop(signal.SIGPIPE))
     with serving:
         code = await front(host, pipe).serve() or code
-        while staying := [each for each in host.companies.values() if each.in_background]:
+        while staying := [each for each in host.companies.values() if each.stays]:
             await staying[0].ended.wait()
     await host.close_all()
     with anyio.move_on_after(1 if serving.cancel_called else _FLUSH_SECONDS):

@@ -1,5 +1,6 @@
 """Several clients share a session that one process holds."""
 
+import contextlib
 import json
 import signal
 import socket
@@ -9,12 +10,13 @@ import sys
 
 import pytest
 
+from support.acp_client import AcpError
 from support.acp_v2 import FROM_START, AgentV2, calls_in, states, texts
 from support.commands import Commands
 from support.sandboxed import succeeding
 from support.scripted_model import call, say
 from support.tool_calls import bash, read
-from support.world import PATIENCE, eventually, needs_sandbox, tool_results
+from support.world import PATIENCE, eventually, needs_sandbox, tool_results, within_a_limit
 
 NOTICES = {"session": {"notices": {}}}
 EDITOR = {"fs": {"readTextFile": True}, **NOTICES}
@@ -88,6 +90,23 @@ def test_clients_of_both_versions_join_in_mid_turn_and_one_takes_over(world):
     assert door_of(world, shared).suffix == f".{second.client.process.pid}"
 
 
+def test_of_two_that_open_a_session_at_once_one_joins_the_other(world, agent):
+    agent.prompt("Saved", say("Yes."))
+    (rival := world.server()).initialize()
+    where = {"sessionId": agent.session, "cwd": str(world.work)}
+
+    def story(_):
+        for client in (agent.client, rival):
+            with contextlib.suppress(AcpError):
+                client.request("session/close", where)
+        eventually(lambda: not any((world.home / ".a3s/run").iterdir()))
+        loads = {client: client.send("session/load", where) for client in (agent.client, rival)}
+        replies = [client.wait(load) for client, load in loads.items()]
+        assert sorted("_meta" in reply.result for reply in replies) == [False, True]
+
+    within_a_limit(story)
+
+
 def test_a_client_takes_its_buffers_and_hooks_along_but_not_its_turn(world, agent):
     world.write("a.txt", "saved")
     hooks = {"_meta": {"a3s": {"hooks": [{"event": "PreToolUse", "match": "bash"}]}}}
@@ -111,6 +130,18 @@ def test_a_client_takes_its_buffers_and_hooks_along_but_not_its_turn(world, agen
     guest.client.process.wait()
     told(agent.client, "All done.")
     assert tool_results(world.model.requests[-1])[-2:] == ["1|saved", "ran"]
+
+    last, go = world.agent(load=agent.session), world.work / "go"
+    turn = last.start("Outlast the holder", say("Still going.", pause=(0, go.exists)))
+    told(agent.client, "Outlast the holder")
+    agent.client.close_input()
+    with pytest.raises(AcpError, match="closed its output"):
+        agent.client.wait_until(lambda: False)
+    assert agent.client.other[-1]["params"] == {"staying": True}
+    go.touch()
+    assert last.client.wait(turn).stop == "end_turn"
+    last.client.close_input()
+    assert agent.client.process.wait(PATIENCE) == 0
 
 
 def test_a_client_that_stops_reading_is_dropped_and_holds_nobody_up(world, agent, monkeypatch):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+import anyio.to_thread
+
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.errors import BadInput, Failure
@@ -17,7 +19,7 @@ from agent_server.workspace.undo import caveats
 @command("undo")
 async def undo(ctx: CommandContext, turn: int | None = None) -> views.Document:
     """Take back a turn's changes to files; by default those of the last that made any."""
-    history = _history(ctx.session)
+    history = await _history(ctx.session)
     changing = [t for t in history.turns if (t.deltas or t.uncovered) and not history.is_undone(t)]
     if turn is None and not changing:
         commands_ran = any(each.ran_commands for each in history.turns)
@@ -41,8 +43,8 @@ async def rewind(
 ) -> views.View:
     """Go back to before one of your messages: the code, the conversation or both."""
     session = ctx.session
-    history = _history(session)
-    turns = present_turns(session, history)
+    history = await _history(session)
+    turns = await anyio.to_thread.run_sync(present_turns, session, history)
     if turn is None:
         offered = {
             f"rewind {t.number}": (f"turn {t.number}", t.prompt[:80]) for t in turns[::-1][:200]
@@ -66,7 +68,7 @@ async def rewind(
 async def redo(ctx: CommandContext) -> views.Document:
     """Take back the last undo or rewind."""
     session = ctx.session
-    history = _history(session)
+    history = await _history(session)
     if not history.undos:
         return views.text("There is nothing to redo.")
     last, turns_then = history.undos[-1]
@@ -128,9 +130,9 @@ async def _reverse(
     return views.text("\n".join([f"{title}:", *(lines or ["No file was changed."]), *notes]))
 
 
-def _history(session: Session) -> ChangeHistory:
+async def _history(session: Session) -> ChangeHistory:
     _require_idle(session)
-    return ChangeHistory(session.log)
+    return await anyio.to_thread.run_sync(ChangeHistory, session.log)
 
 
 def _require_idle(session: Session) -> None:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agent_server.facts.log import FactLog
+import anyio.to_thread
+
+from agent_server.facts.log import FactLog, read_facts
 from agent_server.facts.state import State
 from agent_server.facts.types import (
     CallResult,
@@ -11,10 +13,12 @@ from agent_server.facts.types import (
     Fact,
     Fold,
     Preamble,
+    Redo,
     Reminder,
     Reply,
     Retraction,
     TurnEnd,
+    Undo,
     UserMessage,
 )
 
@@ -61,6 +65,16 @@ def in_view(log: FactLog, state: State) -> InView:
     renewed = max((n for n, fact in enumerate(facts) if isinstance(fact, Preamble)), default=0)
     facts[:renewed] = (f for f in facts[:renewed] if not (isinstance(f, Reminder) and f.topic))
     return InView(fold, facts)
+
+
+async def in_view_off_the_loop(log: FactLog, state: State) -> InView:
+    """For after a rewind, when all of the log has to be read."""
+    while True:
+        end = log.path.stat().st_size
+        past = await anyio.to_thread.run_sync(in_view, log, state)
+        meanwhile = (fact for _, fact in read_facts(log.path, end))
+        if not any(isinstance(fact, _OF_THE_CONTEXT | Fold | Undo | Redo) for fact in meanwhile):
+            return past
 
 
 def _last_fold(log: FactLog) -> tuple[int, Fold | None]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class Work:
     def __init__(self, gives_way: bool) -> None:
         self.gives_way = gives_way  # to the next turn
+        self.stands_by = False  # it only waits to be used, and never ends by itself
         self.number, self.command = 0, ""  # once it is listed
         self.agent = ""  # the id of the spawned agent that it is, if any
         self.scope, self.ended = anyio.CancelScope(), anyio.Event()
@@ -43,7 +44,12 @@ class Background:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._running)
+        return not all(work.stands_by for work in self._running)
+
+    @property
+    def has_lasting_work(self) -> bool:
+        """Work that closing the session would cut short."""
+        return any(work.number or not (work.stands_by or work.gives_way) for work in self._running)
 
     @property
     def agents(self) -> dict[str, Work]:
@@ -75,6 +81,12 @@ class Background:
 
         self._tasks.add(task := asyncio.create_task(run()))
         task.add_done_callback(self._tasks.discard)
+        return work
+
+    def keep(self, function: Callable[[Work], Awaitable[None]]) -> Work:
+        """Start a helper, such as a language server. A session that has only those is idle."""
+        work = self.start(function)
+        work.stands_by = True
         return work
 
     def announce(self, work: Work, title: str) -> int:

@@ -46,6 +46,7 @@ class Company:
         self._host, self.session = host, session
         self.members: list[Member] = []
         self.in_background = False
+        self._working_for: Member | None = None  # the joined client whose turn is running
         self.under_way = UnderWay()
         self.presence: Presence | None = None
         self.on_end: list[Callable[[], Awaitable[None]]] = []
@@ -67,6 +68,23 @@ class Company:
         return self.in_background or any(member.attended for member in self._deciders)
 
     @property
+    def stays(self) -> bool:
+        """Whether it is to outlive the client that started this process."""
+        return self.in_background or self._working_for is not None
+
+    @property
+    def can_move(self) -> bool:
+        """Whether closing it, to resume it in another process, would disturb nothing."""
+        session, is_alone = self.session, len(self.members) == 1
+        busy = session.line.is_busy or session.background.has_lasting_work
+        is_open = self.presence is not None and self._host.sessions.get(session.id) is session
+        return is_alone and is_open and not (busy or self._has_shell_jobs)
+
+    @property
+    def _has_shell_jobs(self) -> bool:
+        return any(job.is_running() for job in self.session.shell.jobs.values())
+
+    @property
     def _deciders(self) -> list[Member]:
         """A headless run stays one: who joins it can watch, but is not asked."""
         headless = self.members and not (self.members[0].attended or self.in_background)
@@ -86,8 +104,14 @@ class Company:
 
     def remove(self, member: Member) -> None:
         self.members.remove(member)
+        self.work_for(member, False)
         self.choose_editor()
         self.settle(member)
+
+    def work_for(self, member: Member, working: bool) -> None:
+        if working or self._working_for is member:
+            self._working_for = member if working else None
+            self._host.on_background()
 
     def choose_editor(self, preferred: Member | None = None) -> None:
         """Whose unsaved text the tools see: as before, unless that is gone or one is preferred."""
@@ -182,15 +206,18 @@ class Company:
 
     async def _close_when_idle(self) -> None:
         session, last_used = self.session, anyio.current_time()
-        while self.in_background and self.presence:
+        # A `/bg off` that waited in line may run when its client has already gone.
+        while self.presence and (self.in_background or not self.members):
             limits = session.catalog.config.settings.background
-            serving = any(job.is_running() for job in session.shell.jobs.values())
-            if self.members or session.is_busy:
+            if self.members or session.line.is_busy or session.background.is_busy:
                 last_used, allowed = anyio.current_time(), math.inf
+            elif self.in_background:
+                allowed = limits.wait_secs if self._has_shell_jobs else limits.idle_secs
             else:
-                allowed = limits.wait_secs if serving else limits.idle_secs
+                allowed = 0
             is_over = anyio.current_time() - last_used > allowed or not self.presence.can_be_found
             if is_over and self._host.sessions.get(session.id) is session:
+                session.emit(Notice("warning", "This background session has been stopped."))
                 await self._host.close(session.id)
             else:
                 await anyio.sleep(_LOOK_SECONDS)

@@ -43,7 +43,7 @@ class Host:
     @property
     def stays(self) -> bool:
         """Whether this process is to outlive the client that started it."""
-        return any(company.in_background for company in self.companies.values())
+        return any(company.stays for company in self.companies.values())
 
     @property
     def user_dir(self) -> Path:

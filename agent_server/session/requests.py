@@ -8,7 +8,7 @@ import anyio
 
 from a3s_acp.codec import valid_unicode
 from agent_server.facts.context import Context
-from agent_server.facts.folds import InView, in_view
+from agent_server.facts.folds import InView, in_view, in_view_off_the_loop
 from agent_server.facts.types import Preamble, Reminder, Reply, Spend, UserMessage
 from agent_server.models import quirks
 from agent_server.models.catalog import Model
@@ -83,6 +83,8 @@ class Requester:
     async def reply(self) -> Reply:
         session, attempt, repaired = self.session, 1, 0
         self._brief()  # not between attempts: a replay could not tell where a request ended
+        if session.conversation is None and session.state.rewound_since_fold:
+            self.conversation(await in_view_off_the_loop(session.log, session.state))
         await self._keep_in_window()
         while True:
             conversation = self.conversation()
@@ -140,11 +142,11 @@ class Requester:
         for note in [*self.pinned, *go_on]:
             self.session.record(Reminder(note))
 
-    def conversation(self) -> Conversation:
+    def conversation(self, past: InView | None = None) -> Conversation:
         session, state = self.session, self.session.state
         if session.conversation is None or session.conversation.model != self.model:
             assert state.preamble
-            past, blobs = in_view(session.log, state), session.log.blobs
+            past, blobs = past or in_view(session.log, state), session.log.blobs
             # Under its origin's id, a fork finds the cache warm.
             session.conversation = Conversation(
                 self.model, state.preamble, past, blobs, state.origin

@@ -16,6 +16,7 @@ from agent_server.facts.folds import load_state
 from agent_server.facts.log import FactLog, LogUnwritable
 from agent_server.facts.types import (
     CallResult,
+    Change,
     Fact,
     Preamble,
     Retraction,
@@ -98,6 +99,8 @@ class Session:
         self.asked: set[str] = set()  # questions that are put only once
         self.background, self.recall = Background(self.shell.numbers), Recall(self)
         self.after_turn: AfterTurn | None = None
+        # In the root: clients' slow work on changes that they are about to be shown.
+        self.before_showing: list[Callable[[Sequence[Change]], Awaitable[None]]] = []
         self.language_servers: dict[Program, Server] = {}  # in the root
         self.turn = TurnNotes()
         self.steering: list[Fact] | None = None  # what waits to join the running turn, if any runs
@@ -129,10 +132,6 @@ class Session:
     @property
     def jobs(self) -> dict[int, Job | Work]:
         return {**self.shell.jobs, **self.background.jobs}
-
-    @property
-    def is_busy(self) -> bool:
-        return self.line.is_busy or self.background.is_busy
 
     @property
     def attended(self) -> bool:

@@ -206,6 +206,8 @@ class Invocation:
             proposed = await self._propose(context)
             stored = (proposals.store(each, session.log.blobs) for each in proposed)
             changes = await anyio.to_thread.run_sync(lambda: [*stored])
+            for prepare in [*session.root.before_showing]:
+                await prepare(changes)
         verdict = await authorize(session, self.call, self._judge, changes)
         session.record(CallAllowed(self.call.id, mask(verdict.reason)))
         self.allowed, context.confined = True, verdict.confined

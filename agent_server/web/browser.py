@@ -150,7 +150,7 @@ class Browser:
         """A start goes on if its call is cancelled, and the next call waits for the same one."""
         if self._ready is None or self._ready.is_set():
             self._ready, self._failure = anyio.Event(), None
-            session.background.start(partial(self._keep, session, self._ready))
+            session.background.keep(partial(self._keep, session, self._ready))
         await self._ready.wait()
         if self.running is None:
             raise self._failure or ToolError("The browser was stopped.")

@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 from argparse import Namespace
 from collections.abc import Awaitable
+from typing import Any, TypeVar
 
 import anyio
 
@@ -27,6 +28,9 @@ from terminal_client.sessions import (
     start_session,
 )
 from terminal_client.slash_commands import SlashCommand, announced, command_words
+from terminal_client.text_views import as_text
+
+T = TypeVar("T")
 
 _LEAVE = ("/exit", "/quit")
 _OWN_COMMANDS = {
@@ -60,7 +64,11 @@ class _Conversation(Listener):
         self._resumable = False
         self._exit_code = 0
         self._usage: Json | None = None
-        self._in_background = False
+        self._talking = anyio.CancelScope()  # until /bg
+        self._tasks: set[asyncio.Future[Any]] = set()
+        self._in_turn, self._asking = False, anyio.Lock(fast_acquire=True)
+        dialogs.on_background = self._leave_running
+        self._keyboard.on_background = lambda: self._detach(self._leave_running())
         self._others_idle = asyncio.Event()  # no turn of another client's is running
         self._others_idle.set()
         self._reading = anyio.CancelScope()
@@ -98,7 +106,12 @@ class _Conversation(Listener):
             return 130
         self._keyboard.on_interrupt = lambda: agent.cancel(self._session_id)
         self._transcript.line(f"/help lists commands, {self._keyboard.hint}.", "dim")
-        while not self._in_background and (line := await self._read()) is not None:
+        with self._talking:
+            await self._talk(flags)
+        return 0 if self._keyboard.is_terminal else self._exit_code
+
+    async def _talk(self, flags: Namespace) -> None:
+        while (line := await self._read()) is not None:
             try:
                 if line == "/update":
                     flags.return_to = self._leave_for_update()
@@ -110,7 +123,26 @@ class _Conversation(Listener):
             except (Interrupted, EOFError):
                 pass
         self._say_how_to_resume()
-        return 0 if self._keyboard.is_terminal else self._exit_code
+
+    async def _leave_running(self) -> None:
+        """Returns only if the session cannot go on alone."""
+        try:
+            view = await self._agent_command(["bg"])
+        except RpcError as error:
+            self._transcript.line(error.message, "red")
+            self._exit_code = exit_code(error)
+            return
+        self._transcript.end_message()
+        self._transcript.line(as_text(view))
+        self._talking.cancel()
+        await anyio.sleep_forever()
+
+    def _detach(self, work: Awaitable[T]) -> "asyncio.Future[T]":
+        """Leaving does not cancel it, which would tell the server to stop."""
+        self._tasks.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        return asyncio.shield(task)
 
     async def _begin(self, flags: Namespace) -> None:
         await put_offers(self._agent, self._guide)
@@ -185,7 +217,7 @@ class _Conversation(Listener):
         return self._session_id if self._resumable else ""
 
     def _say_how_to_resume(self) -> None:
-        if self._resumable and not self._in_background:
+        if self._resumable:
             self._transcript.line(f"To go on: a3s code resume {self._session_id}", "dim")
 
     async def _read(self) -> str | None:
@@ -197,7 +229,9 @@ class _Conversation(Listener):
                 await self._follow_others()
                 self._reading = anyio.CancelScope()
                 with self._reading:
-                    if line := (await self._keyboard.message()).strip():
+                    async with self._asking:
+                        line = (await self._keyboard.message()).strip()
+                    if line:
                         return None if line in _LEAVE else line
             except EOFError:
                 return None
@@ -212,8 +246,10 @@ class _Conversation(Listener):
         """The keyboard is left to that turn's approvals, as in a turn of our own."""
         if not self._others_idle.is_set():
             self._set_working(True)
-            await self._others_idle.wait()
-            self._set_working(False)
+            try:
+                await self._others_idle.wait()
+            finally:
+                self._set_working(False)
 
     async def _run(self, line: str) -> None:
         if line.startswith("!"):
@@ -236,8 +272,7 @@ class _Conversation(Listener):
             case ["clear"]:
                 await self._clear()
             case ["bg"]:
-                view, self._in_background = await self._agent_command(words), True
-                return view
+                await self._leave_running()
             case ["attach"]:
                 return _as_picker("Join which session?", await self._agent_command(words))
             case ["resume" | "attach", session_id]:
@@ -265,7 +300,8 @@ class _Conversation(Listener):
         self._usage, self._resumable = None, True
         self._set_working(True)
         try:
-            result = await self._agent.request(method, sessionId=self._session_id, **params)
+            request = self._agent.request(method, sessionId=self._session_id, **params)
+            result = await self._detach(request)
         finally:
             self._set_working(False)
         self._exit_code = exit_code(result | {"blocked": False}) or self._exit_code
@@ -275,7 +311,11 @@ class _Conversation(Listener):
             self._show_usage(usage)
 
     def _set_working(self, working: bool) -> None:
-        self._keyboard.set_working(working)
+        self._in_turn = working
+        self._share_keyboard()
+
+    def _share_keyboard(self) -> None:
+        self._keyboard.set_working(self._in_turn and not self._asking.locked())
         self._transcript.end_message()
 
     def _show_usage(self, usage: Json) -> None:
@@ -288,14 +328,16 @@ class _Conversation(Listener):
         self._transcript.line(error.message, "red")
 
     async def _or_interrupt(self, answer: Awaitable[Json], dismissed: Json) -> Json:
-        self._set_working(False)
+        self._reading.cancel()  # a spawned agent may ask between turns
         try:
-            reply = await answer
+            async with self._asking:
+                self._share_keyboard()
+                return await answer
         except (Interrupted, EOFError):
             self._agent.cancel(self._session_id)
             return dismissed
-        self._set_working(True)
-        return reply
+        finally:  # also when another client has answered
+            self._share_keyboard()
 
 
 def _as_picker(title: str, view: views.View) -> views.View:

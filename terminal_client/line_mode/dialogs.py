@@ -8,7 +8,7 @@ from rich.console import Console
 from a3s_acp.codec import Json
 from a3s_acp.views import Choice, View
 from terminal_client.inert import inert
-from terminal_client.line_mode.keyboard import Keyboard
+from terminal_client.line_mode.keyboard import BACKGROUND, Keyboard
 from terminal_client.line_mode.transcript import Transcript
 from terminal_client.text_views import as_text, open_in_editor
 
@@ -20,6 +20,8 @@ Runner = Callable[[list[str]], Awaitable[View | None]]
 
 
 class Dialogs:
+    on_background: Callable[[], Awaitable[None]]  # returns only if it has failed
+
     def __init__(self, capable_terminal: bool) -> None:
         self.transcript = Transcript(Console(highlight=False))
         self.keyboard = _line_editor() if capable_terminal else Keyboard()
@@ -31,7 +33,7 @@ class Dialogs:
         for option in request["options"]:
             self.transcript.line(f"  {_KEYS[option['kind']][0]}  {option['name']}")
         self.transcript.line("  or type what to do instead", "dim")
-        while not (typed := await self.keyboard.answer("Your choice: ")):
+        while not (typed := await self._answer("Your choice: ")):
             pass
         chosen = options.get(typed.lower())
         outcome = {"outcome": "selected", "optionId": (chosen or options["n"])["optionId"]}
@@ -41,7 +43,7 @@ class Dialogs:
         choices = request["requestedSchema"]["properties"].get("choice", {}).get("enum", [])
         for number, choice in enumerate(choices, 1):
             self.transcript.line(f"  {number}. {choice}")
-        typed = await self.keyboard.answer("Your answer: ")
+        typed = await self._answer("Your answer: ")
         numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
         content = {"choice": numbered[typed]} if typed in numbered else {"answer": typed}
         return {"action": "accept", "content": content} if typed else {"action": "decline"}
@@ -51,6 +53,12 @@ class Dialogs:
         while view and (words := await self._respond(view)):
             view = await run(words)
         return view is None or view["type"] != "picker"
+
+    async def _answer(self, label: str) -> str:
+        """To the agent. At /bg, that is left for later."""
+        while (typed := await self.keyboard.answer(label)) == BACKGROUND:
+            await self.on_background()
+        return typed
 
     async def _respond(self, view: View) -> list[str] | None:
         if view["type"] == "form":

@@ -13,6 +13,8 @@ import anyio
 from a3s_acp.jsonrpc import Code, RpcError
 from terminal_client.inert import inert
 
+BACKGROUND = "/bg"
+
 _STDIN = 0
 _LOCAL_FLAGS = 3  # in a terminal's attributes
 _MAX_LINE = 16 << 20
@@ -33,7 +35,8 @@ class Keyboard:
         self.is_terminal = os.isatty(_STDIN)
         self.commands: set[str] = set()  # the names to complete
         self.on_interrupt: Callable[[], None] = lambda: None  # Ctrl+C while nothing is asked
-        self._unread = bytearray()
+        self.on_background: Callable[[], object] = lambda: None  # /bg while the agent works
+        self._unread, self._is_watching = bytearray(), False
         self._waiting: anyio.CancelScope | None = None
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
 
@@ -41,7 +44,7 @@ class Keyboard:
         lines = [await self._line("> ")]
         # Nobody types this fast, so the lines were pasted and belong together.
         with suppress(EOFError):
-            while self.is_terminal and _has_input(_PASTE_SECONDS):
+            while self.is_terminal and (b"\n" in self._unread or _has_input(_PASTE_SECONDS)):
                 lines.append(await self._line(""))
         if self.is_terminal and any(len(line.encode()) >= _TERMINAL_LINE for line in lines):
             print("Not sent: the terminal cut a line at 4,095 bytes. Put long text in a file.")
@@ -55,6 +58,24 @@ class Keyboard:
 
     def set_working(self, working: bool) -> None:
         """Told whenever the agent starts work, and when it stops or asks something."""
+        loop = asyncio.get_running_loop()
+        if self._is_watching:
+            loop.remove_reader(_STDIN)
+        self._is_watching = working and self.is_terminal
+        if self._is_watching:
+            loop.add_reader(_STDIN, self._watch)
+
+    def _watch(self) -> None:
+        """The terminal hands over whole lines. All but /bg wait for the next prompt."""
+        line = b""
+        with suppress(OSError):  # the terminal was closed
+            line = os.read(_STDIN, 1 << 16) if _has_input(0) else b""
+        if line.strip() == BACKGROUND.encode():
+            self.on_background()
+        elif line and len(self._unread) < _MAX_LINE:
+            self._unread += line
+        else:
+            Keyboard.set_working(self, False)
 
     def _drop_typed_ahead(self) -> None:
         """What was typed before a question appeared must not answer it."""

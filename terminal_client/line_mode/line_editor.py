@@ -12,6 +12,7 @@ from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.shortcuts import CompleteStyle
 
+from terminal_client.inert import inert
 from terminal_client.line_mode.keyboard import Interrupted, Keyboard
 
 
@@ -48,7 +49,8 @@ class LineEditor(Keyboard):
 
     async def message(self) -> str:
         async with self._terminal:
-            draft, self._draft = self._draft, ""
+            draft, self._draft = self._draft + inert(self._unread.decode(errors="replace")), ""
+            self._unread.clear()
             try:
                 ask = self._messages.prompt_async
                 return await ask([("bold", "> ")], default=draft, handle_sigint=False)
@@ -66,6 +68,7 @@ class LineEditor(Keyboard):
 
     def set_working(self, working: bool) -> None:
         """Keys typed meanwhile appear at the next prompt, and not in the midst of the reply."""
+        super().set_working(working)
         self._muted.close()
         if working:
             self._muted.enter_context(self._without_echo())

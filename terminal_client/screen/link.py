@@ -152,6 +152,8 @@ class Link:
             left = self._model.session_id
             if self._model.working_since is not None and self._others_idle.is_set():
                 raise ValueError("A turn is running. Press Esc first.")
+            while self._model.queue:  # behind another's turn, and not meant for the next session
+                self._screen.composer.put_back(self._model.queue.pop())
             yield
             if left != self._model.session_id:
                 await self._agent.close_session(left)

@@ -11,6 +11,7 @@ from a3s_acp import messages as m
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Cancelled, Code, Handler, Peer, RpcError
 from a3s_acp.pipes import LinePipe
+from agent_server.errors import SessionBusy
 from agent_server.fronts.acp.front import Front
 from agent_server.fronts.acp.links import Links
 from agent_server.fronts.acp.outcomes import explain
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 _OPENING = ("session/load", "session/resume")
 _NEVER_RELAYED = ("session/fork", "session/delete")
-_FLUSH_SECONDS = 1
+_FLUSH_SECONDS, _SOCKET_SECONDS = 1, 0.5
 
 
 class Connection:
@@ -91,16 +92,37 @@ class Connection:
             return None
         if relay := self._relays.get(session_id):
             return relay.pass_on(message)
-        if method in _OPENING and method in self._handlers and self._may_join(session_id):
-            from agent_server.fronts.acp.relay import Relay
-
-            return Relay(self._links, self._greeting, message["params"], self._relays).open(message)
+        if not (self._links.client.may_join and method in self._handlers):
+            return None
+        if method in _OPENING and session_id not in self._host.sessions:
+            if self._is_held(session_id):
+                return self._relay(message["params"]).open(message)
+            return self._open_unless_beaten(message)
+        seat = self._links.by_id.get(session_id)
+        if seat and _asks_for_background(message):
+            where = {"sessionId": session_id, "cwd": str(seat.session.places.cwd)}
+            return self._relay(where | seat.opening).move_out(seat.company, message)
         return None
 
-    def _may_join(self, session_id: str) -> bool:
-        if not self._links.client.may_join or session_id in self._host.sessions:
-            return False
+    def _relay(self, opening: Json) -> "Relay":
+        from agent_server.fronts.acp.relay import Relay
+
+        return Relay(self._links, self._greeting, opening, self._relays)
+
+    def _is_held(self, session_id: str) -> bool:
         return session_id in holders(self._host.user_dir)
+
+    async def _open_unless_beaten(self, message: Json) -> Any:
+        """Whoever has only just taken the session's lock is given time to open its socket."""
+        try:
+            return await self._peer.run(message)
+        except SessionBusy:
+            with anyio.move_on_after(_SOCKET_SECONDS) as wait:
+                while not self._is_held(message["params"]["sessionId"]):
+                    await anyio.sleep(0.05)
+            if wait.cancelled_caught or not self._peer.connected:
+                raise
+        return await self._relay(message["params"]).open(message)
 
     def _offer(self, handlers: dict[str, Handler]) -> None:
         self._handlers.clear()
@@ -136,6 +158,8 @@ class Connection:
         )
         try:
             link = await self._links.open(params.get("sessionId"), None)
+            if link.awaits_welcome:
+                link.welcome(left_out=False)
             result = await run_prompt(self._host, link, blocks, params.get("outputSchema"))
         except Exception as error:
             failure = explain(error)
@@ -146,6 +170,14 @@ class Connection:
             raise
         self._exit_code = m.exit_code(result) or self._exit_code
         return result
+
+
+def _asks_for_background(message: Json) -> bool:
+    """As a prompt. Our own clients send it as a command, and do not kill their server."""
+    match message:
+        case {"method": "session/prompt", "params": {"prompt": [{"text": str(text)}, *_]}}:
+            return text.strip() == "/bg"
+    return False
 
 
 def _version_for(params: m.InitializeParams) -> int:

@@ -38,7 +38,8 @@ class Extensions:
         if session.steering is not None and lead is None:
             self._links.get(session.id).steered.add(message_id := new_id())
             return {"outcome": "injected" if await steer(session, parts, message_id) else "failed"}
-        report(session.id, await run_turn(session, parts, lead=lead))
+        with self._while_connected(session.id):
+            report(session.id, await run_turn(session, parts, lead=lead))
         return {"outcome": "startedNewTurn"}
 
     async def _command(self, params: m.CommandParams) -> m.CommandResult:
@@ -53,7 +54,9 @@ class Extensions:
 
         if not params["command"].strip():
             raise BadInput("The command is empty.")
-        finished = await run_shell(self._host.get(params["sessionId"]), params["command"])
+        finished = False
+        with self._while_connected(params["sessionId"]):
+            finished = await run_shell(self._host.get(params["sessionId"]), params["command"])
         return {"stopReason": "end_turn" if finished else "cancelled"}
 
     def _status(self, params: m.SessionParams) -> m.StatusResult:

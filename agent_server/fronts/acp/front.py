@@ -131,7 +131,8 @@ class Front(ABC):
         return link.translator.options()
 
 
-def _set_up(link: Link, params: m.NewSessionParams) -> Link:
+def _set_up(link: Seat, params: m.NewSessionParams) -> Link:
+    link.opening = {name: params.get(name, []) for name in ("additionalDirectories", "mcpServers")}
     # The client's folders last for as long as it names them; those from /add-dir stay.
     state = link.session.state
     added = [root for root in state.roots if root not in state.client_roots]

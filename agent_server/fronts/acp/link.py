@@ -10,7 +10,7 @@ import anyio
 from a3s_acp.codec import Json, dumps
 from a3s_acp.jsonrpc import Peer, RpcError
 from a3s_acp.pipes import LinePipe
-from agent_server.facts.types import Title, TurnEnd, UserMessage
+from agent_server.facts.types import CallResult, Title, TurnEnd, UserMessage
 from agent_server.fronts.acp.capabilities import ClientCan
 from agent_server.fronts.acp.outcomes import ending
 from agent_server.fronts.acp.updates import Translator
@@ -51,6 +51,11 @@ class Link:
         self._held: list[Json] | None = None  # live updates that wait for a replay to end
         self._pipe, self._held_bytes = pipe, 0
 
+    @property
+    def is_outlasted(self) -> bool:
+        """The session would go on without this client."""
+        return False
+
     def send(self, updates: Iterable[Json]) -> None:
         if self._held is None:
             self._write(updates)
@@ -84,6 +89,8 @@ class Link:
         past = history(session.state.current(session.log))
         try:
             for count, event in enumerate(chain(past, [*self._under_way]), 1):
+                if isinstance(event, CallResult):
+                    await translator.prepare(event.changes)
                 self._write(translator.updates(event))
                 await self._peer.pipe.drain()
                 if count % 500 == 0:
@@ -93,6 +100,7 @@ class Link:
             self._release()
 
     async def approve(self, approval: Approval) -> Decision | None:
+        await self.translator.prepare(approval.changes)
         owner = self._showing(approval.call.id) or self
         options = [
             {"optionId": option.id, "name": option.label, "kind": _OPTION_KINDS[option.kind]}
@@ -102,9 +110,11 @@ class Link:
         answer = await owner._ask(
             "session/request_permission", **about, options=options, _meta=meta
         )
-        if answer is None:
-            return None
         match answer:
+            case None:
+                return None
+            case {"outcome": {"outcome": "cancelled"}} if self.is_outlasted:
+                return None  # as an editor says when it closes; that is no rejection
             case {"outcome": {"outcome": "selected", "optionId": chosen}}:
                 option = next((option for option in approval.options if option.id == chosen), None)
             case _:

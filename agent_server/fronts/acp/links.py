@@ -56,7 +56,7 @@ class Links:
         """A session that has other clients, or is in the background, is only left."""
         seat = self.get(session_id)
         del self.by_id[session_id]
-        if outlasts(seat):
+        if seat.is_outlasted:
             seat.leave()
         else:
             await self.host.close(session_id)
@@ -95,7 +95,3 @@ class Links:
         seat = Seat(self.peer, self._pipe, self.client, self.shapes, company, joins, self.by_id)
         self.by_id[company.session.id] = seat
         return seat
-
-
-def outlasts(seat: Seat) -> bool:
-    return seat.company.in_background or seat.company.members != [seat]

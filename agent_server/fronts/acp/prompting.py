@@ -46,6 +46,8 @@ async def run_prompt(
     elif (words := words_of(typed, session.catalog.config)) is not None:
         if words in _GIVING_UP and session.state.goal.get("status") == "active":
             session.cancel()  # or it would wait for the goal that it is to end
+        if words == ["bg"] and session.line.is_busy and session.id in host.companies:
+            host.companies[session.id].set_background(True)  # it is meant for that work
         view = await session.line.run(
             lambda: _run_command(host, link, typed, words, receipt and receipt.on_taken)
         )

@@ -19,6 +19,7 @@ from agent_server.fronts.acp.links import Links
 from agent_server.fronts.acp.outcomes import explain
 from agent_server.fronts.acp.updates import call_update, notice
 from agent_server.session import presence
+from agent_server.session.company import Company
 from agent_server.session.events import Notice
 
 _TO_CLIENT = (
@@ -28,7 +29,7 @@ _TO_CLIENT = (
     "fs/write_text_file",
     "_a3s/hook",
 )
-_GREETING_SECONDS = 5
+_GREETING_SECONDS, _MOVE_SECONDS = 5, 60
 _TAKEOVER_TRIES, _TAKEOVER_PAUSE = 30, 0.1
 
 
@@ -70,9 +71,31 @@ class Relay:
                 self.leave()
                 raise
 
+    async def move_out(self, company: Company, message: Json) -> Any:
+        """Hand our own session to a new server and join that. Failing that, it stays here."""
+        from agent_server.fronts.acp import detaching
+
+        async with self._turnstile:
+            with anyio.CancelScope(shield=True):
+                if await detaching.may_move(company):
+                    await self._links.host.close(self._id)
+                    with anyio.move_on_after(_MOVE_SECONDS), contextlib.suppress(OSError, RpcError):
+                        async with detaching.held_elsewhere(company.session, self._resuming):
+                            where = {name: self._resuming[name] for name in ("sessionId", "cwd")}
+                            await self._join_or_open({"method": "session/resume", "params": where})
+                    if self._holder is None:
+                        await self._take_over()
+                if self._holder is None:
+                    self.leave()
+                    self._tell(detaching.STAYS_HERE)
+        return await self._forward(message, self._holder)
+
     async def pass_on(self, message: Json) -> Any:
         async with self._turnstile:
             holder = self._holder
+        return await self._forward(message, holder)
+
+    async def _forward(self, message: Json, holder: Peer | None) -> Any:
         if holder is None:
             return await self._client.run(message)
         method, params = message["method"], message["params"]

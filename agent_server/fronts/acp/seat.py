@@ -49,17 +49,23 @@ class Seat(Link):
             self.editor = Buffers(peer, session, client.write_files, give_up)
         self._hooks = [Hook(each, "of the client", self._hook) for each in client.hooks]
         session.hooks.of_clients += self._hooks
+        session.before_showing.append(self.translator.prepare)
+        self.opening: Json = {}  # the folders and MCP servers that it has given the session
         self._follows = joins and session.state.in_turn  # a turn that another has started
-        self._has_seen_nothing = joins
+        self._has_seen_nothing = self.awaits_welcome = joins
         if joins:
             self._held = []
             for event in company.under_way:
                 super().notify(event)
         company.add(self, settled=not joins)
 
+    @property
+    def is_outlasted(self) -> bool:
+        return self.company.in_background or self.company.members != [self]
+
     def welcome(self, left_out: bool) -> None:
         """Just before the reply that opens the session. `left_out`: it asked for more rights."""
-        self._has_seen_nothing = False
+        self._has_seen_nothing = self.awaits_welcome = False
         self._release()
         if self._follows:
             self._mark_turn("running")
@@ -74,6 +80,7 @@ class Seat(Link):
 
     def leave(self) -> None:
         self._withdraw()
+        self.session.before_showing.remove(self.translator.prepare)
         self.company.remove(self)
 
     def ended(self) -> None:
@@ -89,10 +96,13 @@ class Seat(Link):
         if isinstance(event, UserMessage) and not event.steers:
             if SPEAKER.get() is self._peer:
                 self.company.choose_editor(self)
+                self.company.work_for(self, self.joins)
             else:
                 self._follows = True
                 self._mark_turn("running")
         super().notify(event)
+        if isinstance(event, TurnEnd):
+            self.company.work_for(self, False)
         if isinstance(event, TurnEnd) and self._follows:
             self._follows = False
             if event.error and not self._shapes.tells_states:

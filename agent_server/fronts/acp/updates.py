@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from a3s_acp.codec import Json
 from a3s_acp.views import Fence, inert
@@ -18,6 +18,7 @@ from agent_server.commands.registry import (
     verbs_of,
     written_commands,
 )
+from agent_server.facts.log import Blobs
 from agent_server.facts.types import (
     CallAllowed,
     CallOpened,
@@ -116,6 +117,9 @@ class Translator(ABC):
     def turn_of_another(state: Json) -> Iterable[Json]:
         """The start or the end of a turn for which this client awaits no reply."""
 
+    async def prepare(self, changes: Sequence[Change]) -> None:  # noqa: B027
+        """Do, off the event loop, whatever is slow about showing these."""
+
     def usage(self) -> Json:
         session, cost = self._session, self._session.state.totals.cost
         usage = {"used": session.state.context_used, "size": session.window}
@@ -181,7 +185,7 @@ class Translator(ABC):
     def _status(self, result: CallResult) -> str: ...
 
     @abstractmethod
-    def _diff(self, path: str, old: str | None, new: str) -> Json: ...
+    def _change(self, change: Change) -> Json: ...
 
     @abstractmethod
     def _plan(self, entries: list[Json]) -> Json: ...
@@ -215,13 +219,6 @@ class Translator(ABC):
             call["content"] = [_text_content(approval.document)]
         return call
 
-    def _change(self, change: Change) -> Json:
-        def load(blob: str) -> str:
-            return (self._session.log.blobs.get(blob) or b"").decode(errors="replace")
-
-        before = change["before"]
-        return self._diff(change["path"], before and load(before), load(change["after"]))
-
     def _finished(self, result: CallResult, shown: str | None) -> Iterator[Json]:
         if shown is not None and self._client.show_terminals:
             # Without an exit code, the result's last line says what became of the command.
@@ -238,6 +235,10 @@ class Translator(ABC):
         elif result.output:
             content.append(fenced_content(result.output))
         yield call_update(result.id, status=self._status(result), content=content)
+
+
+def text_in(blobs: Blobs, name: str) -> str:
+    return (blobs.get(name) or b"").decode(errors="replace")
 
 
 def notice(event: Notice, client: ClientCan) -> Json:

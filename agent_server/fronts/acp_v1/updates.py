@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 
 from a3s_acp.codec import Json
-from agent_server.facts.types import CallOpened, CallResult
+from agent_server.facts.types import CallOpened, CallResult, Change
 from agent_server.fronts.acp.updates import (
     Translator,
     call_fields,
     call_update,
     described,
     fenced_content,
+    text_in,
 )
 from agent_server.session.events import Approval
 from agent_server.session.options import options_of
@@ -62,9 +63,10 @@ class TranslatorV1(Translator):
     def _status(self, result: CallResult) -> str:
         return "completed" if result.status == "ok" else "failed"
 
-    def _diff(self, path: str, old: str | None, new: str) -> Json:
-        before = {} if old is None else {"oldText": old}
-        return {"type": "diff", "path": path, **before, "newText": new}
+    def _change(self, change: Change) -> Json:
+        blobs, old, new = self._session.log.blobs, change["before"], change["after"]
+        before = {} if old is None else {"oldText": text_in(blobs, old)}
+        return {"type": "diff", "path": change["path"], **before, "newText": text_in(blobs, new)}
 
     def _plan(self, entries: list[Json]) -> Json:
         return {"sessionUpdate": "plan", "entries": entries}

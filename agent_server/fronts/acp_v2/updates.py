@@ -2,16 +2,21 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
+
+import anyio.to_thread
 
 from a3s_acp.codec import Json
 from a3s_acp.views import inert, unified_diff
-from agent_server.facts.types import CallOpened, CallResult
-from agent_server.fronts.acp.updates import Translator, call_fields, call_update
+from agent_server.facts.log import Blobs
+from agent_server.facts.types import CallOpened, CallResult, Change
+from agent_server.fronts.acp.updates import Translator, call_fields, call_update, text_in
 from agent_server.session.events import Approval
 
 _STATUSES = {"ok": "completed", "interrupted": "cancelled"}
+_KEPT_DIFFS = 16  # from `prepare` until each client has been shown the approval and the result
 
 
 class TranslatorV2(Translator):
@@ -59,12 +64,12 @@ class TranslatorV2(Translator):
     def _status(self, result: CallResult) -> str:
         return _STATUSES.get(result.status, "failed")
 
-    def _diff(self, path: str, old: str | None, new: str) -> Json:
-        name = _quoted_as_git_does(path)
-        head = f"diff --git {name} {name}\n" + "new file mode 100644\n" * (old is None)
-        change = {"operation": "add" if old is None else "modify", "path": path, "fileType": "text"}
-        patch = {"format": "git_patch", "text": head + unified_diff(name, old, new)}
-        return {"type": "diff", "changes": [change], "patch": patch}
+    async def prepare(self, changes: Sequence[Change]) -> None:
+        if changes:
+            await anyio.to_thread.run_sync(lambda: [*map(self._change, changes)])
+
+    def _change(self, change: Change) -> Json:
+        return _diff(self._session.log.blobs, change["path"], change["before"], change["after"])
 
     def _plan(self, entries: list[Json]) -> Json:
         plan = {"type": "items", "planId": "plan", "entries": entries}
@@ -73,6 +78,15 @@ class TranslatorV2(Translator):
     def _command(self, command: Json, hint: str) -> Json:
         takes = {"input": {"type": "text", "hint": hint}} if hint else {}
         return {"type": "command", **command, **takes}
+
+
+@lru_cache(_KEPT_DIFFS)
+def _diff(blobs: Blobs, path: str, before: str | None, after: str) -> Json:
+    name, old = _quoted_as_git_does(path), before and text_in(blobs, before)
+    head = f"diff --git {name} {name}\n" + "new file mode 100644\n" * (old is None)
+    change = {"operation": "add" if old is None else "modify", "path": path, "fileType": "text"}
+    patch = {"format": "git_patch", "text": head + unified_diff(name, old, text_in(blobs, after))}
+    return {"type": "diff", "changes": [change], "patch": patch}
 
 
 def _terminal_update(terminal_id: str, **fields: object) -> Json:

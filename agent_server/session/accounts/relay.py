@@ -44,7 +44,7 @@ async def relayed(model: Model, account: Account, session: Session) -> Model:
         )
     if session.id not in _relays:
         _relays[session.id] = Relay(session.id)
-        session.background.start(_relays[session.id].keep)
+        session.background.keep(_relays[session.id].keep)
     relay = _relays[session.id]
     relay.launches[account] = launch = Launch(account, program, env_outside(workspace, os.environb))
     described = await _KINDS[account.program].describe(launch, model)

@@ -45,7 +45,7 @@ class Server:
         self._misses, self._asked = 0, False
         self._on_disk: dict[str, Version | None] = {}
         self._complaints = b""
-        self._work = session.background.start(self._run)
+        self._work = session.background.keep(self._run)
 
     async def stop(self) -> None:
         await self._work.stop()
