@@ -82,9 +82,16 @@ def suspend(screen: "Screen") -> None:
 
 
 def cycle_mode(screen: "Screen") -> None:
+    async def ask_for(mode: str) -> None:
+        try:
+            await screen.server.call("session/set_mode", modeId=mode)
+        finally:
+            screen.model.modes_asked_for.remove(mode)
+
     if options := screen.model.options:
         options["mode"] = _CYCLE.get(options["mode"], "default")  # so that quick presses add up
-        screen.spawn(screen.server.call("session/set_mode", modeId=options["mode"]))
+        screen.model.modes_asked_for.append(options["mode"])
+        screen.spawn(ask_for(options["mode"]))
 
 
 def toggle(name: str) -> Callable[["Screen"], None]:

@@ -26,6 +26,7 @@ class Model:
         self.cwd = cwd
         self.commands: dict[str, SlashCommand] = {}
         self.options: dict[str, str] = {}
+        self.modes_asked_for: list[str] = []  # and not yet confirmed
         self.queue: list[Prompt] = []
         self.queueing = True  # otherwise Enter steers a running turn
         self.connection = "starting"  # shown until there is a session
@@ -68,6 +69,8 @@ class Model:
         chosen = choices_of(described)
         if chosen.get("model") != self.options.get("model"):
             self._warned_at = 0.0
+        if chosen.get("mode") in self.modes_asked_for[:-1]:  # the echo of an earlier key press
+            chosen["mode"] = self.modes_asked_for[-1]
         self.options = chosen
 
     def apply(self, update: Json) -> None:
