@@ -8,6 +8,7 @@ import sys
 import psutil
 
 from support.commands import Commands
+from support.editor import Editor
 from support.scripted_model import call
 from support.world import eventually, is_alive
 
@@ -188,3 +189,24 @@ def test_a_file_that_crashes_or_hangs_the_parser_costs_only_itself():
     """
     said = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60)
     assert said.split("\n") == ["A", "parser crashed", "B", "too slow to parse", "C", ""]
+
+
+def test_unsaved_text_counts_keys_stay_masked_and_bare_scripts_are_named(world):
+    key = "ghp_" + "Ab3dE6gH9jK2" * 3
+    world.write("a.py", "def old(): ...\n")
+    world.write("b.js", f"const key = '{key}'\nold(old$, $old)\n")
+    world.write("c.py", "pass\n")
+    world.write("bin/tool", "#!/bin/sh\n")
+    editor = Editor(world)
+    agent, editor.saves = editor.agent, False
+    editor.buffers |= {"a.py": "\n\ndef old(): ...\n", "c.py": "old()\n"}
+    assert symbols(agent, "outline", path="a.py") == "3-3 def old()"
+    agent.result(call("read", file_path="c.py"))
+    uses = symbols(agent, "references", "old")
+    assert "c.py:1 old()" in uses and "scripts without a suffix (1)" in uses
+    by_text = agent.result(call("vector_search", query="key"))
+    for told in (symbols(agent, "definitions", "key"), by_text):
+        assert "key = '[masked]'" in told
+    rename = call("migration", old_string="old", new_string="new")
+    agent.result(rename)
+    assert editor.buffers["c.py"] == "new()\n" and "new(old$, $old)" in editor.buffers["b.js"]

@@ -1,3 +1,5 @@
+from agent_server.code.manifests.report import describe_project
+from agent_server.code.sources import Listing
 from support.scripted_model import call
 from support.tool_calls import results
 
@@ -146,6 +148,9 @@ def test_config_files_are_checked(world):
         "deep.toml": ("a." * 200_000 + "a = 1", "nested too deeply"),
         "a.xml": ("<a>\n<b></a>", "mismatched tag (at line 2)"),
         "a.acl": ('defalt_model = "x"', "a.acl:1: defalt_model: not a known setting"),
+        "nan.json": ('{"a": NaN}', "JSON has no NaN"),
+        "alias.yaml": ("a: &x 1\nb: *x\nc: *y", "*y has no anchor"),
+        "kinds.yaml": ("1: a\n'1': b", "is well formed"),
         "a.ini": ("", "is not covered"),
     }
     for name, (text, _) in files.items():
@@ -155,3 +160,11 @@ def test_config_files_are_checked(world):
     assert "default model: mock/m" in own
     for verdict, (_, expected) in zip(told, files.values(), strict=True):
         assert expected in verdict
+
+
+def test_a_gradle_file_may_be_named_for_its_project(tmp_path):
+    (path := tmp_path / "api" / "api.gradle.kts").parent.mkdir()
+    path.write_text('plugins { `java-library` }\ndependencies { api("a:b:1") }')
+    listing = Listing([], [str(path)], [])
+    assert "a:b 1 [api]" in describe_project("deps", listing, tmp_path, tmp_path, None)
+    assert "plugins = java-library" in describe_project("build", listing, tmp_path, tmp_path, None)

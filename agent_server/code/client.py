@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
+import anyio.to_thread
 
 from a3s_acp.codec import Json, dumps, loads
 from a3s_acp.pipes import LinePipe
+from agent_server.code.languages import language_of
 from agent_server.code.sources import list_files, not_covered
 from agent_server.config.places import Places, folder_key
 from agent_server.errors import BadInput, Failure
 from agent_server.policy.gate import Gate
 from agent_server.workspace import disk
+from agent_server.workspace.files import Files
 from agent_server.workspace.processes import Process, module_command
 
 _IDLE_SECONDS = 300
@@ -31,6 +34,7 @@ class Code(NamedTuple):
     gate: Gate
     env: Mapping[bytes, bytes]
     on_progress: Callable[[str], None] = lambda text: None
+    files: Files | None = None  # for an editor's unsaved changes
 
     async def ask(self, query: str, only: Path | None = None, /, **arguments: object) -> Any:
         """Run `module.function` of this package in the index's process.
@@ -43,8 +47,11 @@ class Code(NamedTuple):
         if only and not (only.is_file() or only.is_dir()):
             raise BadInput(f"{only} is not a file or folder.")
         listing = await list_files(self.gate, self.env, only)
-        listing.notes.extend(not_covered(listing.others))
-        where = {"cwd": places.cwd, "whole": only in (None, places.root)}
+        listing.notes.extend(await anyio.to_thread.run_sync(not_covered, listing.others))
+        named = [each for each in (only, arguments.get("path")) if isinstance(each, Path)]
+        buffers = await self.files.unsaved(named) if self.files else {}
+        unsaved = {str(p): each.text for p, each in buffers.items() if language_of(p.name)}
+        where = {"cwd": places.cwd, "whole": only in (None, places.root), "unsaved": unsaved}
         request = {"query": query, "arguments": arguments, **where, **listing._asdict()}
         async with _turns[places.root]:
             service = _services.pop(places.root, None)

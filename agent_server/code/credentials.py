@@ -64,6 +64,16 @@ def credentials_in(text: str) -> Iterator[Credential]:
                 yield Credential(kind, *found.span("value"))
 
 
+def without_credentials(text: str) -> str:
+    """With those masked that look real, and the code around them as it is."""
+    parts, done = [], 0
+    for found in sorted(credentials_in(text), key=lambda each: each.start):
+        parts += [text[done : found.start], MASK] * (found.start >= done)
+        done = max(done, found.end)
+    shown = "".join([*parts, text[done:]])
+    return _KEY_BODY.sub(MASK, shown) if "PRIVATE KEY" in text else shown
+
+
 def redact(line: str, limit: int = _MAX_LINE) -> str:
     """A line that is fit to show. It hides more than a scan reports, since weak passwords count."""
 

@@ -1,7 +1,7 @@
 """Queries on the import graph: both directions, cycles, and what a change reaches."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -140,9 +140,40 @@ def impact(project: Project, path: str | None, name: str | None) -> str:
     listed = [f"  {reached[each]} {project.show(each)}" for each in code]
     whom = "those" if name else "it"
     lines += _section(f"Files that depend on {whom}, by steps", listed)
-    tests = [each for each in graph.dependents(changed, EVERY) if project.is_test(each)]
+    tests = tests_reaching(project, graph, changed)
     lines.append(f"Test files ({len(tests)}): {project.listed(tests, 8)}".removesuffix(": "))
     return project.report(lines, *notes, unresolved(project, of_same_languages(project, homes)))
+
+
+def tests_reaching(project: Project, graph: Graph, changed: list[str]) -> list[str]:
+    reached = graph.dependents(changed, EVERY)
+    if any(map(_is_linked, reached)):
+        callers, pending = _callers_in_c(project), [*reached]
+        while new := [*{c: 0 for p in pending for c in callers.get(p, ()) if c not in reached}]:
+            pending = [each for each in graph.dependents(new, EVERY) if each not in reached]
+            reached |= dict.fromkeys(pending, 0)
+    return [each for each in reached if project.is_test(each)]
+
+
+def _is_linked(path: str) -> bool:
+    return path.endswith((".c", ".cc", ".cpp", ".cxx"))
+
+
+def _callers_in_c(project: Project) -> dict[str, list[str]]:
+    """The linker joins files that do not include each other, by the names of their functions."""
+    paths = [path for path in project.files if project.language(path).family == "c"]
+    homes, callers = defaultdict(list), defaultdict(list)
+    for path in filter(_is_linked, paths):
+        for each in project.public(path):
+            if each.kind == "function" and each.name != "main" and not project.is_test(path):
+                homes[each.name.encode()].append(path)
+    for path in paths:
+        named = homes.keys() & project.files[path].words.split()
+        # A header only declares most of the names that it has.
+        named -= {*project.files[path].defined.split()}
+        for home in {home for name in named for home in homes[name]}:
+            callers[home].append(path)
+    return callers
 
 
 def _impact_of_name(

@@ -15,9 +15,17 @@ from agent_server.errors import BadInput
 
 _MOST_LISTED, _MOST_LINES, _MAX_SUMMARY = 40, 300, 240
 _HISTORY = re.compile(r"(?i)change(s|log)|history|news|release|migrat|upgrad")
-_SPAN = re.compile(r"`([^`\n]{3,200})`")
-_NAME = re.compile(r"(?:\w+(?:\.|::))*([A-Za-z_]\w*)(\(.*\))?")
+# Not the text of a link, which mostly names another project.
+_SPAN = re.compile(r"(?<!\[)(:\w+:)?`+([^`\n]{3,200})`+(?![`_\]])")
+_NAME = re.compile(r"~?(?:(?:\w+(?:\.|::))*(\w+)(?:\.|::))?([A-Za-z_]\w*)(\(.*\))?")
 _LIKE_CODE = re.compile(r"[a-z0-9]_[a-z]|[a-z][A-Z]")
+_LINKS_TO_CODE = (":func:", ":class:", ":meth:", ":attr:", ":exc:", ":data:")
+_MADE_UP = re.compile(r"(?i)(^|_)(foo|bar|baz|my|your|some|example)(?-i:$|_|[A-Z])")
+# What a document's own example defines.
+_DEFINED = re.compile(
+    rb"\b(?:def|function|func|fn|class|const|let|var|struct|type|interface) +(\w+)"
+    rb"|(?m:^[ \t]*+(\w+) ?[=:])"
+)
 _PATH = re.compile(r"[\w.-]+(/[\w.-]+)+")
 _DOCSTRING = re.compile(r"""[rRuU]?("{3}|'{3}|"|')(.*?)\1""", re.DOTALL)
 _COMMENT_LINE = re.compile(r"\s*(?://[/!]?|/\*+|\*+/?|#(?![\[a-z!])|--+)\s?(.*?)\s*(?:\*/)?\s*")
@@ -33,8 +41,15 @@ def out_of_step(project: Project, path: str | None) -> str:
     for entry in project.files.values():
         known.update(entry.words.split(), entry.quoted.split())
     known.update(words_in(" ".join(project.files).encode()))
+    defined = {*b"".join(entry.defined for entry in project.files.values()).split()}
+    defined.update(os.path.basename(p).partition(".")[0].encode() for p in project.files)
+    defined.update(os.path.basename(os.path.dirname(p)).encode() for p in project.files)
     current = [p for p in named if p == path or not _HISTORY.search(p[len(project.root) :])]
-    stale = [line for each in current for line in _stale(project, each, known)]
+    spans = [pair for each in current for pair in _absent(project, each, known, defined)]
+    # A bare name is nearly always an example's or another project's, so it is shown on request.
+    stale = [line for line, is_ours in spans if is_ours or path in current]
+    hidden = len(spans) - len(stale)
+    bare = f"{hidden} more may be examples or other projects'. A document's `path` lists its own."
     written = {word for each in every for word in words_in(project.source(each))}
     missing = [
         f"  {project.show(file)}:{each.line} {each.kind} {each.name}"
@@ -52,29 +67,40 @@ def out_of_step(project: Project, path: str | None) -> str:
     method = (
         "By name, for code in backticks; a name may be another project's. Changelogs are skipped."
     )
-    return project.report(lines, method, caveat)
+    return project.report(lines, method, bare * bool(hidden), caveat)
 
 
-def _stale(project: Project, document: str, known: set[bytes]) -> Iterator[str]:
-    seen, fenced = set(), False
-    for number, line in enumerate(project.source(document).decode(errors="replace").split("\n"), 1):
+def _absent(
+    project: Project, document: str, known: set[bytes], defined: set[bytes]
+) -> Iterator[tuple[str, bool]]:
+    """Each line of the answer, and whether it is written as something of this project's."""
+    source, seen, fenced = project.source(document), set(), False
+    own = {name for names in _DEFINED.findall(source) for name in names}
+    for number, line in enumerate(source.decode(errors="replace").split("\n"), 1):
         fenced ^= line.lstrip().startswith(("```", "~~~"))
-        for span in () if fenced else _SPAN.findall(line):
-            if span not in seen and _is_gone(project, document, span, known):
-                yield f"  {project.show(document)}:{number} {span}"
+        for role, span in () if fenced else _SPAN.findall(line[:2000]):
+            if span in seen:
+                continue
             seen.add(span)
+            place = f"  {project.show(document)}:{number} {span}"
+            if language_of(span):
+                yield from [(place, True)] * _is_lost_path(project, document, span)
+            elif found := _NAME.fullmatch(span):
+                owner, name, call = found.groups("")
+                if name.encode() in known or name.encode() in own or _MADE_UP.search(name):
+                    continue
+                is_ours = owner.encode() in defined if owner else call or role in _LINKS_TO_CODE
+                if call or role in _LINKS_TO_CODE or _LIKE_CODE.search(name):
+                    yield place, bool(is_ours)
 
 
-def _is_gone(project: Project, document: str, span: str, known: set[bytes]) -> bool:
-    if language_of(span):
-        # A path whose first folder is not here is an example, or another project's.
-        bases = (project.root, os.path.dirname(document))
-        homes = [b for b in bases if os.path.isdir(joined(b, span.partition("/")[0]))]
-        is_ours = bool(_PATH.fullmatch(span) and homes) and not span.startswith(".")
-        there = any(os.path.exists(joined(base, span)) for base in homes)
-        return is_ours and not there and not any(p.endswith(f"/{span}") for p in project.files)
-    name = _NAME.fullmatch(span)
-    return bool(name and (name[2] or _LIKE_CODE.search(name[1])) and name[1].encode() not in known)
+def _is_lost_path(project: Project, document: str, span: str) -> bool:
+    """A path whose first folder is not here is an example, or another project's."""
+    bases = (project.root, os.path.dirname(document))
+    homes = [b for b in bases if os.path.isdir(joined(b, span.partition("/")[0]))]
+    is_ours = bool(_PATH.fullmatch(span) and homes) and not span.startswith(".")
+    there = any(os.path.exists(joined(base, span)) for base in homes)
+    return is_ours and not there and not any(p.endswith(f"/{span}") for p in project.files)
 
 
 def api(project: Project, path: str | None) -> str:

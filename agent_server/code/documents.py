@@ -48,10 +48,13 @@ def parse_json(text: str, comments: bool = False, repeated: list[str] | None = N
             repeated.extend(key for key, n in Counter(key for key, _ in pairs).items() if n > 1)
         return dict(pairs)
 
+    def refuse(word: str) -> None:
+        raise Malformed(f"JSON has no {word}.")
+
     if comments:  # twice, since a comment can stand between a comma and its bracket
         text = _JSON_EXTRA.sub(blank, _JSON_EXTRA.sub(blank, text))
     try:
-        return json.loads(text, object_pairs_hook=record)
+        return json.loads(text, object_pairs_hook=record, parse_constant=refuse)
     except json.JSONDecodeError as error:
         raise Malformed(f"{error.msg} (at line {error.lineno}, column {error.colno})") from None
     except (RecursionError, ValueError):
@@ -73,18 +76,27 @@ def check_yaml(text: str, repeated: list[str]) -> None:
     """By its events, so that no alias is expanded and no tag is run."""
     import yaml
 
-    open_nodes: list[list[str | None]] = []
+    open_nodes: list[list[tuple[str | None, bool]]] = []
+    anchors, resolver = set[str | None](), yaml.resolver.Resolver()
     try:
         for event in yaml.parse(text, yaml.SafeLoader):
-            if isinstance(event, yaml.NodeEvent) and open_nodes:
-                open_nodes[-1].append(getattr(event, "value", None))
+            if isinstance(event, yaml.AliasEvent) and event.anchor not in anchors:
+                raise Malformed(f"The alias *{event.anchor} has no anchor before it.")
+            if isinstance(event, yaml.NodeEvent):
+                anchors.add(event.anchor)
+                value, is_text = None, False
+                if isinstance(event, yaml.ScalarEvent):  # 1 and "1" are different keys
+                    tag = resolver.resolve(yaml.ScalarNode, value := event.value, event.implicit)
+                    is_text = tag.endswith(":str")
+                for parent in open_nodes[-1:]:
+                    parent.append((value, is_text))
             if isinstance(event, yaml.CollectionStartEvent):
                 open_nodes.append([])
                 if len(open_nodes) > _MAX_DEPTH:
                     raise Malformed("It is nested too deeply.")
             elif isinstance(event, yaml.CollectionEndEvent):
                 keys = open_nodes.pop()[::2] * isinstance(event, yaml.MappingEndEvent)
-                repeated += (k for k, n in Counter(keys).items() if k and k != "<<" and n > 1)
+                repeated += (k for (k, _), n in Counter(keys).items() if k and k != "<<" and n > 1)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" (at line {mark.line + 1}, column {mark.column + 1})" if mark else ""

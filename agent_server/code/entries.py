@@ -59,22 +59,25 @@ def word_of(name: str) -> bytes:
     return max(words_in(name.encode()), key=len, default=b"")
 
 
-def read(path: str) -> bytes:
+def read(path: str, most: int = syntax.MAX_BYTES + 4) -> bytes:
     """Enough of it to tell whether it is too large, as UTF-8 without a BOM."""
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        data = file.read(min(os.fstat(file.fileno()).st_size, syntax.MAX_BYTES + 4))
+        data = file.read(min(os.fstat(file.fileno()).st_size, most))
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and len(data) < syntax.MAX_BYTES:
         return data.decode("utf-16", "replace").encode()
     return data.removeprefix(codecs.BOM_UTF8)
 
 
 def entry_of(path: str) -> Entry:
-    language = language_of(path)
-    assert language
     try:
-        source = read(path)
+        return entry_from(path, read(path))
     except OSError as error:
         return Entry(error.strerror or "unreadable")
+
+
+def entry_from(path: str, source: bytes) -> Entry:
+    language = language_of(path)
+    assert language
     if problem := syntax.unfit(source):
         return Entry(problem)
     tree = syntax.parse(language, source)

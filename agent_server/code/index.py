@@ -5,13 +5,19 @@ import time
 from collections.abc import Callable
 
 from agent_server.code import pool, syntax
-from agent_server.code.entries import Entry, entry_of
+from agent_server.code.entries import Entry, entry_from, entry_of
 from agent_server.code.languages import language_of
 from agent_server.code.stamps import stamp_of
 from agent_server.code.store import Stamped, Store
 
 _SAVE_SECONDS = 0.5
 _WORTH_TELLING = 100  # files
+
+
+def entries_of_buffers(unsaved: dict[str, bytes]) -> dict[str, Entry]:
+    """They are never stored."""
+    parsed = pool.each(lambda path: entry_from(path, unsaved[path]), [*unsaved])
+    return {path: Entry(e.reason) if isinstance(e, pool.Crash) else e for path, e in parsed}
 
 
 class Index:

@@ -61,6 +61,8 @@ _NOT_COVERED = {
     ".m": "Objective-C", ".mm": "Objective-C", ".clj": "Clojure", ".fs": "F#", ".groovy": "Groovy",
     ".vue": "Vue", ".svelte": "Svelte", ".astro": "Astro", ".pyx": "Cython", ".nim": "Nim",
     ".f90": "Fortran", ".sol": "Solidity", ".ps1": "PowerShell", ".ipynb": "Jupyter",
+    ".cu": "CUDA", ".ino": "Arduino", ".vb": "Visual Basic", ".zsh": "Zsh", ".erb": "ERB",
+    ".razor": "Razor", ".cshtml": "Razor",
 }  # fmt: skip
 
 

@@ -6,18 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from agent_server.code import entries
+from agent_server.code import entries, suites
+from agent_server.code.credentials import without_credentials
 from agent_server.code.definitions import Definition
 from agent_server.code.entries import Entry
 from agent_server.code.graph import Graph, Graphs
 from agent_server.code.languages import Language, language_of
-
-_TEST_FILE = re.compile(
-    r"(^|/)(test_[^/]*|tests\.py|test\.[jt]s)$|[._-](tests?|spec)\.\w+$|(Tests?|IT|Spec)\.(java|cs|php)$"
-    r"|(^|/)Test\w*\.java$|(^|/)__tests__/|(^|/)tests?/.*\.[cm]?[jt]sx?$"
-    r"|(^|/)tests/[^/]*\.(rs|c|cc|cpp|sh|lua)$"
-)
-_TEST_SUPPORT = re.compile(r"(^|/)(tests?|spec|testdata|fixtures|__mocks__)/|(^|/)conftest\.py$")
+from agent_server.code.syntax import MAX_BYTES
 
 
 class Project:
@@ -31,9 +26,10 @@ class Project:
         others: list[str],
         notes: list[str],
         graphs: Graphs,
+        unsaved: dict[str, bytes] | None = None,
     ) -> None:
         self.root, self.cwd, self.files, self.others = root, cwd, files, others
-        self._notes, self._graphs = notes, graphs
+        self._notes, self._graphs, self._unsaved = notes, graphs, unsaved or {}
 
     @cached_property
     def graph(self) -> Graph:
@@ -52,10 +48,10 @@ class Project:
         assert language
         return language
 
-    def source(self, path: str) -> bytes:
+    def source(self, path: str, most: int = MAX_BYTES + 4) -> bytes:
         """Empty if it has gone since it was listed."""
         try:
-            return entries.read(path)
+            return self._unsaved.get(path) or entries.read(path, most)
         except OSError:
             return b""
 
@@ -83,14 +79,13 @@ class Project:
 
     def is_test(self, path: str) -> bool:
         """Whether a test runner would run it."""
-        inside = path[len(self.root) :]
-        if path not in self.files or "/testdata/" in inside:
+        entry, inside = self.files.get(path), path[len(self.root) :]
+        if not entry or "/testdata/" in inside:
             return False
-        return self.files[path].has_tests or bool(_TEST_FILE.search(inside))
+        return entry.has_tests or suites.is_test(inside, entry.words)
 
     def is_for_tests(self, path: str) -> bool:
-        inside = path[len(self.root) :]
-        return bool(_TEST_FILE.search(inside) or _TEST_SUPPORT.search(inside))
+        return suites.is_for_tests(path[len(self.root) :])
 
     def show(self, path: str) -> str:
         """As tools take it: from the working directory."""
@@ -112,7 +107,7 @@ class Project:
                 skipped[entry.problem].append(path)
         unread = (f"Not parsed ({why}): {self.listed(paths, 1)}." for why, paths in skipped.items())
         all_notes = (*notes, *unread, *self._notes)
-        return "\n".join([*lines, *(f"[{note}]" for note in all_notes if note)])
+        return without_credentials("\n".join([*lines, *(f"[{n}]" for n in all_notes if n)]))
 
     def doubts(self, paths: Iterable[str]) -> str:
         """A note on those of them that were not understood in full."""

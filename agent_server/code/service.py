@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 
 from agent_server.code.graph import Graphs
-from agent_server.code.index import Index
+from agent_server.code.index import Index, entries_of_buffers
 from agent_server.code.project import Project
 from agent_server.errors import Failure
 
@@ -22,7 +22,12 @@ def main(root: str, database: str | None = None) -> None:
     for line in sys.stdin.buffer:
         request = json.loads(line)
         files = index.entries(request["sources"], request["whole"], lambda t: _send(progress=t))
-        project = Project(root, request["cwd"], files, request["others"], request["notes"], graphs)
+        unsaved = {
+            p: t.encode(errors="replace") for p, t in request["unsaved"].items() if p in files
+        }
+        files |= entries_of_buffers(unsaved)
+        listed = request["others"], request["notes"]
+        project = Project(root, request["cwd"], files, *listed, graphs, unsaved)
         module, _, function = request["query"].rpartition(".")
         query = getattr(import_module(f"{__package__}.{module}"), function)
         try:

@@ -10,12 +10,15 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from agent_server.code.languages import language_of, uncovered_language_of
-from agent_server.code.walking import Walker
+from agent_server.code.walking import MAX_FILES, Walker
+from agent_server.errors import ToolError
 from agent_server.policy.gate import Gate
 from agent_server.policy.paths import may_be_protected
+from agent_server.workspace import disk
 from agent_server.workspace.processes import env_outside
 
 _KEPT_TREES = 8
+_BARE = "scripts without a suffix"
 
 
 class Listing(NamedTuple):
@@ -59,8 +62,22 @@ def _list(gate: Gate, start: str, env: frozenset[tuple[bytes, bytes]]) -> Listin
     return listing
 
 
+def _is_bare_script(path: str) -> bool:
+    return path.rfind(".") < path.rfind("/") and _has_shebang(path)
+
+
+@lru_cache(MAX_FILES)
+def _has_shebang(path: str) -> bool:
+    try:
+        with disk.open_regular(Path(path)) as file:
+            return file.read(2) == b"#!"
+    except (OSError, ToolError):
+        return False
+
+
 def not_covered(paths: Iterable[str]) -> list[str]:
     """A note on those that are source code in a language that we do not parse, if any is."""
-    counts = Counter(filter(None, map(uncovered_language_of, paths)))
+    named = (uncovered_language_of(p) or (_is_bare_script(p) and _BARE) for p in paths)
+    counts = Counter(filter(None, named))
     listed = ", ".join(f"{name} ({count})" for name, count in counts.most_common())
     return [f"Files in languages that are not covered: {listed}. Use grep there."] * bool(counts)

@@ -11,32 +11,39 @@ from agent_server.code.project import Project, capped
 
 DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".adoc")
 
+_C = (".c", ".h", ".cc", ".cpp", ".hpp")
 _MOST_LISTED = 60
 _MAX_OTHER_BYTES = 50_000_000
-_CALLED_UNSEEN = re.compile(r"main|Main|init|initialize|constructor|__\w+|operator\b.*|~.*")
+_CALLED_UNSEEN = re.compile(
+    r"main|Main|init|initialize|constructor|__\w+|operator\b.*|~.*|\W+"
+    r"|serial(VersionUID|PersistentFields)|(read|write)(Object|Resolve|Replace)|ShouldSerialize\w+"
+    r"|method_(missing|added)|respond_to_missing\?|inherited|included|extended|to_(s|str|a|ary)"
+)
 # Any other decorator or attribute may register it somewhere.
 _PLAIN_MARKS = re.compile(
     r"@(\w+\.)?(staticmethod|classmethod|property|cached_property|cache|lru_cache|dataclass|final)\b"
     r"|#\[(inline|derive|must_use|doc|cfg|cfg_attr|repr|cold|track_caller|non_exhaustive)\b"
 )
-_GENERATED = re.compile(rb"DO NOT EDIT|@generated|auto-generated")
+_GENERATED = re.compile(
+    rb"(?i)do not edit|@generated|auto-?generated|(generated|made) by (GNU|flex|\w*gen)"
+)
 _INHERITS = re.compile(r"\b(extends|implements|for)\b|\w\s*(\(\w|:\s*\w|< [A-Z:])")
 _METHOD = (
     "By name: each is written nowhere else in code, strings or configuration. Check for names that "
-    "are made at run time. Tests, generated or decorated code and overrides are left out."
+    "are made at run time. Tests, settings, generated or decorated code and overrides are left out."
 )
 
 
 def dead_code(project: Project, path: str | None) -> str:
     inside = sources_at(project, path)
     counts: Counter[bytes] = Counter()
-    for entry in project.files.values():
+    for file, entry in project.files.items():
         counts.update(dict(entry.word_counts()))
         counts.update(entry.quoted.split())
-        counts.subtract(word_of(e.name) for e in entry.definitions() if e.kind != "impl")
+        counts.subtract(word_of(e.name) for e in entry.definitions() if not _is_a_use(file, e))
     # A word such as "visit_" may be the start of names that are put together.
     starts = tuple(
-        w for w, n in counts.items() if n > 0 and w[-1:] == b"_" and len(w.strip(b"_")) > 2
+        w for w, n in counts.items() if n > 0 and w[-1:] == b"_" and len(w.lstrip(b"_")) > 3
     )
     found = [
         (file, each)
@@ -60,22 +67,53 @@ def dead_code(project: Project, path: str | None) -> str:
     return project.report(lines or [nothing], _METHOD, caveat)
 
 
+def _is_a_use(path: str, found: Definition) -> bool:
+    """A Go interface needs its methods, called or not. In C, `EACH(x) {` is a use."""
+    in_interface = found.kind == "method" and not found.signature.startswith("func")
+    is_macro = found.kind == "function" and found.name.isupper() and path.endswith(_C)
+    return is_macro or found.kind == "impl" or (in_interface and path.endswith(".go"))
+
+
+def _is_marked(found: Definition) -> bool:
+    marks = _PLAIN_MARKS.sub("", found.marks)
+    return "@" in marks or "#[" in marks or found.signature.startswith(("@", "[", "#["))
+
+
+def _is_settings(project: Project, path: str) -> bool:
+    """A tool reads the variables of a Python file such as conf.py."""
+    users = project.graph.users.get(path, ()) if path.endswith(".py") else None
+    is_imported = any(edge.kind in ("import", "deferred") for _, edge in users or ())
+    return users is not None and (not is_imported or "/settings" in path[len(project.root) :])
+
+
 def _judged(project: Project, path: str) -> Iterator[Definition]:
     around: list[Definition] = []
     may_dispatch = b" getattr " in project.files[path].words
     dispatches = may_dispatch and b"getattr(self" in project.source(path)
-    for each in project.files[path].definitions():
+    every, is_settings = project.files[path].definitions(), _is_settings(project, path)
+    registered = {each.parent for each in every if _is_marked(each)}
+    for each in every:
         around[each.depth :] = [each]
-        marks = _PLAIN_MARKS.sub("", each.marks)
-        is_marked = "@" in marks or "#[" in marks or each.signature.startswith(("@", "[", "#["))
-        if is_marked or each.local or each.kind in ("impl", "module", "prototype"):
+        outer = around[-2] if each.depth else None
+        if _is_marked(each) or each.full_name in registered:
             continue
-        if dispatches and each.kind == "method":
+        if each.local or each.kind in ("impl", "module", "prototype"):
+            continue
+        if each.kind in ("variable", "constant") and (is_settings or _holds_data(path, outer)):
+            continue
+        if outer and (outer.name == each.name or outer.signature.startswith("typedef")):
+            continue  # a constructor, or the tag of a struct
+        if (dispatches and each.kind == "method") or (each.kind == "enum" and path.endswith(_C)):
             continue
         if _CALLED_UNSEEN.fullmatch(each.name) or "export default" in each.signature:
             continue
-        if not _may_override(path, each, around[-2] if each.depth else None):
+        if not _may_override(path, each, outer):
             yield each
+
+
+def _holds_data(path: str, outer: Definition | None) -> bool:
+    """Its members are reached by number, by iteration or by reflection, as those of `Meta` are."""
+    return bool(outer and (outer.kind == "enum" or path.endswith(".py")))
 
 
 def _may_override(path: str, found: Definition, outer: Definition | None) -> bool:
@@ -94,8 +132,8 @@ def words_outside_code(project: Project) -> tuple[set[bytes], str]:
     room = _MAX_OTHER_BYTES
     unparsed = [path for path, entry in project.files.items() if entry.problem]
     for path in (*unparsed, *project.others):
-        if not path.endswith(DOCUMENTS) and b"\0" not in (text := project.source(path))[:8192]:
-            words.update(words_in(text))
+        if not path.endswith(DOCUMENTS) and b"\0" not in project.source(path, 8192):
+            words.update(words_in(text := project.source(path)))
             if (room := room - len(text)) < 0:
                 return words, f"Only {_MAX_OTHER_BYTES // 10**6} MB of other files were read."
     return words, ""

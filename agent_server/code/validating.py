@@ -6,7 +6,7 @@ from pathlib import Path
 from agent_server.code import documents
 from agent_server.code.credentials import redact
 from agent_server.code.documents import Malformed
-from agent_server.code.manifests.report import MAX_BYTES, READERS
+from agent_server.code.manifests.report import MAX_BYTES, reader_of
 from agent_server.config.layer import Layer
 from agent_server.errors import BadConfig, ToolError
 from agent_server.policy.rules import parse_rule
@@ -34,7 +34,7 @@ def problems_in(path: Path) -> list[str]:
                 documents.walk_xml(text, lambda *_: None)
             case _:
                 raise ToolError(f"{path.name} is not covered. ACL, JSON, TOML, YAML and XML are.")
-        if reader := READERS.get(path.name):
+        if reader := reader_of(str(path)):
             reader(text, path)
     except (Malformed, BadConfig) as error:
         problems.append(str(error))

@@ -4,7 +4,6 @@ import os
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
-from agent_server.session.events import Notice
 from agent_server.workspace.shell import without_keys
 
 _MAP_TOKENS = 3000
@@ -35,8 +34,6 @@ async def search(ctx: CommandContext, words: str) -> views.View:
 async def _ask(ctx: CommandContext, asked: str, /, **arguments: object) -> views.View:
     from agent_server.code.client import Code
 
-    def tell(progress: str) -> None:
-        if ctx.open_session and progress.startswith("Indexing"):  # the first: each notice stays
-            ctx.open_session.emit(Notice("info", f"{progress}…"))
-
-    return views.text(await Code(ctx.gate(), without_keys(()), tell).ask(asked, **arguments))
+    files = ctx.open_session.files if ctx.open_session else None
+    code = Code(ctx.gate(), without_keys(()), ctx.progress(), files)
+    return views.text(await code.ask(asked, **arguments))

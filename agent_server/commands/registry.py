@@ -2,6 +2,8 @@
 
 import inspect
 import os
+import sys
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import cache, partial
 from importlib import import_module
@@ -19,11 +21,13 @@ from agent_server.errors import BadInput
 from agent_server.masking import mask, remember
 from agent_server.policy.gate import Gate
 from agent_server.policy.scopes import Scope
+from agent_server.session.events import Notice
 from agent_server.session.host import Host
 from agent_server.session.rights import Rights
 from agent_server.session.session import Session
 from agent_server.session.turn import Driver, Lead
 
+_LONGEST_PAUSE = 15  # seconds between two lines of progress
 _MODULES = (
     "help",
     "models",
@@ -89,6 +93,21 @@ class CommandContext(NamedTuple):
     def workspace(self) -> Sequence[str]:
         """The folders that the agent may write to."""
         return self.open_session.gate.paths.roots if self.open_session else [str(self.places.root)]
+
+    def progress(self) -> Callable[[str], None]:
+        """For long work. It passes on few of its lines, since each stays in the transcript."""
+        due, pause = 0.0, 1.0
+
+        def tell(line: str) -> None:
+            nonlocal due, pause
+            if time.monotonic() > due:
+                due, pause = time.monotonic() + pause, min(2 * pause, _LONGEST_PAUSE)
+                if self.open_session:
+                    self.open_session.emit(Notice("info", f"{line}…"))
+                elif sys.stderr.isatty():
+                    print(f"{line}…", file=sys.stderr)
+
+        return tell
 
     def config(self) -> Config:
         return load_config(self.host.options, self.places)

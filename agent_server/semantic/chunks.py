@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from agent_server.code import syntax
+from agent_server.code.credentials import without_credentials
 from agent_server.code.definitions import FUNCTIONS, TYPES, definitions
 from agent_server.code.languages import language_of
 from agent_server.errors import Failure
@@ -43,9 +44,8 @@ def chunks_of(path: Path, name: str) -> Iterator[Passage]:
         for at, part in passages(piece):
             blank = len(part) - len(part.lstrip("\n"))
             if part.strip():
-                yield Passage(
-                    name, first + 1 + piece.count("\n", 0, at + blank), part[blank:], heading
-                )
+                line = first + 1 + piece.count("\n", 0, at + blank)
+                yield Passage(name, line, without_credentials(part[blank:]), heading)
         first, names = end, []
 
 

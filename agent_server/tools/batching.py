@@ -83,14 +83,25 @@ async def migration(
     hits = await search.lines(pattern.pattern, False, 0, _MAX_MATCHES)
     if search.caveat:
         raise ToolError(f"No file was changed, since not all could be searched. {search.caveat}")
-    snapshots = await _snapshots(ctx, [*dict.fromkeys(Path(hit.path) for hit in hits)])
+    unsaved = await ctx.session.files.unsaved([path])
+    paths = [Path(hit.path) for hit in hits]
+    paths += (p for p, each in unsaved.items() if old_string in each.text and search.covers(p))
+    try:
+        snapshots = await _snapshots(ctx, [*dict.fromkeys(paths)])
+    except ToolError as error:
+        raise ToolError(f"No file was changed. {error} Or narrow `path` or `glob`.") from None
+    # In JavaScript, `user$` is another name than `user`.
+    no_dollar = r"(?<!\$)" * bool(start), r"(?!\$(?!\{))" * bool(end)
+    in_scripts = re.compile(pattern.pattern.join(no_dollar))
 
     def work_out() -> list[Proposal]:
         proposed, new = [], text.clean(new_string)
         for file, before in snapshots.items():
             if before.raw is None:
                 raise ToolError(f"No file was changed: {file} is gone, or its name is not UTF-8.")
-            changes = [text.Splice(*found.span(), new) for found in pattern.finditer(before.text)]
+            language = language_of(file.name)
+            form = in_scripts if language and language.family == "javascript" else pattern
+            changes = [text.Splice(*found.span(), new) for found in form.finditer(before.text)]
             if len(changes) * len(new) > disk.MAX_TEXT_BYTES:
                 raise ToolError("That is too much to replace; no file was changed.")
             if changes:

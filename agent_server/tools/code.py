@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def code_of(ctx: ToolContext) -> "Code":
     from agent_server.code.client import Code
 
-    return Code(ctx.session.gate, ctx.session.shell.environment, ctx.show)
+    return Code(ctx.session.gate, ctx.session.shell.environment, ctx.show, ctx.session.files)
 
 
 def _reads_path(arguments: Json) -> Effects:

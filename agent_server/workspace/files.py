@@ -13,10 +13,13 @@ from agent_server.errors import ToolError
 from agent_server.masking import MASK, holds_secret
 from agent_server.workspace import disk, text
 
-_MOST_REMEMBERED = 32  # of the files that one command names
+_MOST_REMEMBERED = 32  # of the files that one command names, and of an editor's buffers
 
 
 class Editor(Protocol):
+    def open_files(self) -> list[Path]:
+        """Empty if the editor does not say."""
+
     async def read(self, path: Path) -> str | None:
         """The buffer's text, or None if the editor cannot say."""
 
@@ -84,6 +87,7 @@ class Files:
         self.editor: Editor | None = None
         self._replaced = replaced
         self._buffers: dict[Path, _BufferHistory] = defaultdict(_BufferHistory)
+        self._unsaved: dict[Path, None] = {}  # when each was last looked at
 
     async def remember(self, paths: Iterable[Path]) -> None:
         """Before a command that names these, since `replaced` knows nothing of ignored files."""
@@ -92,7 +96,17 @@ class Files:
                 if data := await anyio.to_thread.run_sync(disk.read_text_bytes, path):
                     await self._note_saved(path.resolve(), data)
 
+    async def unsaved(self, also: Iterable[Path] = ()) -> dict[Path, Snapshot]:
+        """Of the editor's open files, those that were seen with unsaved changes, and these."""
+        found = {}
+        known = [*self.editor.open_files(), *self._unsaved, *also] if self.editor else []
+        for path in {*known[-_MOST_REMEMBERED:]}:
+            with contextlib.suppress(OSError, ToolError):
+                found[path] = await self.snapshot(path)
+        return {path: each for path, each in found.items() if path in self._unsaved}
+
     async def snapshot(self, path: Path) -> Snapshot:
+        self._unsaved.pop(path, None)
         for former in await self._replaced(path) if self.editor else []:
             await self._note_saved(path, former)
         data = disk.read_text_bytes(path)
@@ -107,6 +121,7 @@ class Files:
             return Snapshot(raw, "editor" if text.is_plain(raw or "") else "disk")
         if is_behind or not buffer:
             return Snapshot(raw)
+        self._unsaved[path] = None
         if not text.is_utf8(raw or ""):
             return Snapshot(buffer, "neither")
         unsaved = await anyio.to_thread.run_sync(text.restore, raw, buffer) if raw else buffer

@@ -86,6 +86,10 @@ class Search:
             raise ToolError(f"{advice}\n{self.caveat}")
         return sorted(hits)[:limit]
 
+    def covers(self, path: Path) -> bool:
+        """Whether it is among those asked for. Ignore files are not consulted."""
+        return path.is_relative_to(self._start) and self._wanted(str(path))
+
     def _wanted(self, path: str) -> bool:
         if self._matches_glob and not self._matches_glob(path):
             return False

@@ -11,8 +11,8 @@ from agent_server.code.documents import read_text
 from agent_server.code.languages import language_of
 from agent_server.code.manifests import scripts, tables
 from agent_server.code.manifests.manifest import Manifest
-from agent_server.code.scanning.running import is_test
 from agent_server.code.sources import Listing
+from agent_server.code.suites import is_for_tests
 from agent_server.errors import ToolError
 
 MAX_BYTES = 1 << 20
@@ -29,6 +29,7 @@ READERS: dict[str, Callable[[str, Path], Manifest]] = {
 _NOT_COVERED = re.compile(
     r"pom\.xml|Gemfile|composer\.json|setup\.(py|cfg)|requirements.*\.txt|Pipfile|.*\.csproj"
     r"|BUILD(\.bazel)?|[jJ]ustfile|Taskfile\.ya?ml|configure\.ac|deno\.jsonc?|mix\.exs|Package\.swift"
+    r"|Makefile\.(am|in)|libs\.versions\.toml|Rakefile|.*\.gemspec"
 )
 _CONVENTIONS = re.compile(
     r"\.editorconfig|\.?(eslint|prettier|biome|ruff|rustfmt|clippy|clang-|golangci|rubocop|stylua"
@@ -40,25 +41,37 @@ _MOST_ROWS = 40
 _MOST_FOLDERS = 15
 
 
+def reader_of(path: str) -> Callable[[str, Path], Manifest] | None:
+    folder, name = os.path.split(path)
+    if name.removesuffix(".kts") == f"{os.path.basename(folder)}.gradle":  # named for its project
+        return scripts.gradle
+    return READERS.get(name)
+
+
 def describe_project(mode: str, listing: Listing, start: Path, cwd: Path, name: str | None) -> str:
     def shown(path: str) -> str:
         return "." if path == str(cwd) else path.removeprefix(f"{cwd}/")
 
     files = sorted(listing.sources + listing.others, key=lambda path: path.count("/"))
-    found = [path for path in files if os.path.basename(path) in READERS]
+    found = [path for path in files if reader_of(path)]
+    empty: list[str] = []
     lines, notes, left = list[str](), [*listing.notes], found[_MOST_READ:]
     for path in found[:_MOST_READ]:
         if len(lines) > _MOST_LINES:
             left.append(path)
             continue
+        reader = reader_of(path)
+        assert reader
         try:
-            manifest = READERS[os.path.basename(path)](read_text(Path(path), MAX_BYTES), Path(path))
+            manifest = reader(read_text(Path(path), MAX_BYTES), Path(path))
         except (ToolError, OSError) as error:
             notes.append(f"Cannot read {shown(path)}: {error}")
             continue
         rows = [*_rows(mode, manifest, name)]
         most = _MOST_LINES * 2 if len(found) == 1 else _MOST_ROWS
-        if rows or not name:
+        if not rows and mode != "scaffold" and len(found) > 1:
+            empty += [path] * (not name)
+        elif rows or not name:
             lines.append(
                 f"{shown(path)}: {' '.join(filter(None, (manifest.system, manifest.name)))}"
             )
@@ -66,6 +79,8 @@ def describe_project(mode: str, listing: Listing, start: Path, cwd: Path, name: 
             lines += [f"  [{len(rows) - most:,} more. Give this path, or a name.]"] * (
                 len(rows) > most
             )
+    if empty:
+        lines.append(f"None declared in: {_some([*map(shown, empty)])}")
     if not lines:
         what = (
             "Nothing in the manifests has that name." if found and name else "No manifest was read."
@@ -93,6 +108,8 @@ def _rows(mode: str, manifest: Manifest, name: str | None) -> Iterator[str]:
     if mode != "deps" and not name:
         yield from (f"  {fact} = {value}" for fact, value in manifest.facts.items() if value)
     for subject, rest, line in rows:
+        if mode == "build" and "${" in subject:
+            rest += ", named by a variable"
         if not name or name.lower() in subject.lower():
             said = redact(" ".join(f"{subject}{rest}".split()))
             yield f"  {said}{f' (line {line})' * bool(line)}"
@@ -107,7 +124,7 @@ def _layout(
         below, language = path.removeprefix(start), language_of(path)
         folder = start + "/".join(below.split("/")[:-1][:3])
         groups[
-            folder, language.title if language else "", "test" if is_test(below) else "source"
+            folder, language.title if language else "", "test" if is_for_tests(below) else "source"
         ].append(path)
     yield "Layout:" if groups else "There is no source code in a language that is covered."
     largest = sorted(groups, key=lambda group: -len(groups[group]))

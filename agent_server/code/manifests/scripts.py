@@ -17,7 +17,7 @@ _TOKEN = (
 )
 _CMAKE = re.compile(_TOKEN.format(r"#\[=*+\[(?s:.*?)(?:]=*+]|\Z)|#.*", r"""[^\s()"#]++"""))
 _MESON = re.compile(_TOKEN.format("#.*", r"\w++(?:[^\S\n]*+:)?"))
-_GRADLE = re.compile(_TOKEN.format(r"//.*|/\*(?s:.*?)(?:\*/|\Z)", r"[\w.]++:?"))
+_GRADLE = re.compile(_TOKEN.format(r"//.*|/\*(?s:.*?)(?:\*/|\Z)", r"`[\w.-]++`|[\w.]++:?"))
 _CONFIGURATION = re.compile(
     r"\w*(?:[iI]mplementation|[aA]pi|Only|Processor|[cC]ompile)|kapt|ksp|classpath"
 )
@@ -115,8 +115,7 @@ def meson(text: str, path: Path) -> Manifest:
 
 def gradle(text: str, path: Path) -> Manifest:
     """By statement, since Groovy leaves out the brackets of a call."""
-    wrappers = ("./gradlew", "../gradlew", "../../gradlew")
-    runner = next((name for name in wrappers if (path.parent / name).exists()), "gradle")
+    runner = gradle_runner(path.parent)
     tasks = [Task(f"{runner} build"), Task(f"{runner} test")]
     dependencies, plugins, blocks, words = list[Dependency](), list[str](), [""], list[str]()
     for kind, token, line in _tokens(_GRADLE, f"{text}\n"):
@@ -128,7 +127,7 @@ def gradle(text: str, path: Path) -> Manifest:
         call, words = _Call(words[0][:99] if words else "", words[1:_MAX_ARGUMENTS], line), []
         given = [word for word in call.arguments if word not in ("platform", "project", "kotlin")]
         if blocks[-1] == "plugins" and call.name:
-            plugins.append(given[0] if given else call.name)
+            plugins.append(given[0] if given else call.name.strip("`"))
         elif blocks[-1] == "dependencies" and given and _CONFIGURATION.fullmatch(call.name):
             named = filter(None, map(call.after, ("group:", "name:", "version:")))
             parts = (":".join(named) or given[0]).split(":", 2)
@@ -144,6 +143,11 @@ def gradle(text: str, path: Path) -> Manifest:
             blocks.pop()
     tasks += [Task(f"{runner} run")] * ("application" in plugins)
     return Manifest("Gradle", "", tasks, dependencies, {"plugins": ", ".join(plugins)})
+
+
+def gradle_runner(folder: Path) -> str:
+    wrappers = ("./gradlew", *(f"{'../' * up}gradlew" for up in (1, 2, 3)))
+    return next((name for name in wrappers if (folder / name).exists()), "gradle")
 
 
 def go(text: str, path: Path) -> Manifest:

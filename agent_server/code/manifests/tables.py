@@ -22,9 +22,7 @@ _KEY = re.compile(r"""\s*+(?:\[[^]\n]*\.)?["']?([\w@/:.-]++)""")
 def npm(text: str, path: Path) -> Manifest:
     if not isinstance(data := parse_json(text), dict):
         raise Malformed("It should be an object.")
-    lines, declared = _Lines(text), str(data.get("packageManager", "")).partition("@")[0]
-    runner = declared if declared in ("npm", *_NODE_LOCKS.values()) else _runner(path, _NODE_LOCKS)
-    runner = runner or "npm"
+    lines, runner = _Lines(text), node_manager(data, path)
     tasks = [Task(f"{runner} install")] + [
         Task(f"{runner} run {shlex.quote(name)}", str(script), lines.of(name, "scripts"))
         for name, script in _table(data, "scripts").items()
@@ -72,7 +70,7 @@ def pyproject(text: str, path: Path) -> Manifest:
         _table(data, "tool"),
         _table(data, "tool", "poetry"),
     )
-    runner = _runner(path, _PYTHON_LOCKS) or "poetry" * bool(poetry)
+    runner = python_manager(path) or "poetry" * bool(poetry)
     run = f"{runner} run " * bool(runner)
     dependencies = [*_python_dependencies(data, lines)]
     used = {*tools, *(each.name.lower() for each in dependencies if each.group)}
@@ -169,6 +167,16 @@ def _facts(facts: dict[str, Any]) -> dict[str, str]:
         for name, value in facts.items()
         if value
     }
+
+
+def node_manager(manifest: dict[str, Any], path: Path) -> str:
+    declared = str(manifest.get("packageManager", "")).partition("@")[0]
+    is_known = declared in ("npm", *_NODE_LOCKS.values())
+    return declared if is_known else _runner(path, _NODE_LOCKS) or "npm"
+
+
+def python_manager(path: Path) -> str:
+    return _runner(path, _PYTHON_LOCKS)
 
 
 def _runner(path: Path, locks: dict[str, str]) -> str:

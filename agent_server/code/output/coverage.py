@@ -8,10 +8,12 @@ from itertools import groupby
 
 from agent_server.code.credentials import redact
 from agent_server.code.documents import Malformed, walk_xml
+from agent_server.code.output.lines import lines_of
 from agent_server.code.output.locating import Locator
 
 _MOST_FILES = 30
 _MOST_GAPS = 12
+_HEAD = 1 << 20  # characters, in which the format must show
 _MOST_WITH_SOURCE = 5
 _COUNT = r"(-?[\d.]{1,30}+(?:e\+?\d{1,3})?)"
 _LCOV_LINE = re.compile(rf"DA: ?(\d{{1,9}}), ?{_COUNT}(?:,.*)?")
@@ -83,11 +85,12 @@ def _gaps(spans: dict[Span, bool]) -> Iterator[tuple[int, int]]:
 
 def _parse(text: str) -> tuple[str, Files]:
     files: Files = defaultdict(dict)
-    if text.lstrip().startswith("<"):
+    head = text[:_HEAD]
+    if head.lstrip().startswith("<"):
         unit, rows = "lines", _cobertura(text)
-    elif re.search(r"(?m)^[ \t]*+mode: (?:set|count|atomic)\b", text):
+    elif re.search(r"(?m)^[ \t]*+mode: (?:set|count|atomic)\b", head):
         unit, rows = "statements", _go(text)
-    elif re.search(r"(?m)^[ \t]*+SF:", text):
+    elif re.search(r"(?m)^[ \t]*+SF:", head):
         unit, rows = "lines", _lcov(text)
     else:
         raise Malformed("It is not an lcov, Cobertura or Go coverage report.")
@@ -99,7 +102,7 @@ def _parse(text: str) -> tuple[str, Files]:
 
 def _lcov(text: str) -> Iterator[tuple[str, Span, str]]:
     path = ""
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, lines_of(text)), 1):
         if line.startswith("SF:"):
             path = line[3:1000].strip()
         elif line == "end_of_record":
@@ -114,7 +117,7 @@ def _lcov(text: str) -> Iterator[tuple[str, Span, str]]:
 
 def _go(text: str) -> Iterator[tuple[str, Span, str]]:
     started = False
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, lines_of(text)), 1):
         if len(line) < 1100 and (found := _GO_BLOCK.fullmatch(line)):
             yield found[1], tuple(int(found[group]) for group in (2, 4, 6, 3, 5)), found[7]
         elif line.startswith("mode:"):

@@ -1,23 +1,17 @@
 """What resolvers share: the workspace's files by name, and its manifests."""
 
-import json
 import os
-import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 from agent_server.code import entries
+from agent_server.code.documents import Malformed, parse_json, parse_toml
 from agent_server.code.entries import Entry
 from agent_server.code.imports import Import, Kind
 from agent_server.code.languages import language_of
 from agent_server.code.stamps import stamp_of
-
-_STRING = r'("(?:\\.|[^"\\])*")'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 
 
 class Layout:
@@ -66,11 +60,9 @@ class Layout:
         if path not in self._data:
             text = self.text(path)
             try:
-                if path.endswith(".toml"):
-                    self._data[path] = tomllib.loads(text)
-                else:
-                    self._data[path] = json.loads(_LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text)))
-            except (ValueError, RecursionError):
+                is_toml = path.endswith(".toml")
+                self._data[path] = parse_toml(text) if is_toml else parse_json(text, comments=True)
+            except Malformed:
                 self._data[path] = None
         return self._data[path]
 

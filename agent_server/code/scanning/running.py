@@ -12,6 +12,7 @@ import anyio
 import anyio.to_thread
 
 from agent_server.code.sources import Listing, not_covered
+from agent_server.code.suites import is_for_tests
 from agent_server.workspace.processes import Process, module_command
 
 _SECONDS = 120
@@ -19,10 +20,6 @@ _WORKERS = 2
 _FILES_A_WORKER = 200
 _MOST_SHOWN = 60
 _MOST_KEPT = 50_000
-_TEST = re.compile(
-    r"/(?:tests?|testdata|__tests__|spec|fixtures|e2e)/|/test_[^/]*$|/(?:tests?|conftest)\.\w+$"
-    r"|(?:[._](?:test|spec)|Tests?)\.\w+$"
-)
 _MANUAL = re.compile(r"(?i)\.(?:mdx?|rst|adoc)$|/(?:swagger|openapi)[^/]*$")
 _LAST = ("assigned secret", "password in a URL", "JSON Web Token", "TODO")
 
@@ -41,13 +38,9 @@ class Outcome(NamedTuple):
     notes: list[str]
 
 
-def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
-
-
 async def run_scan(scan: str, listing: Listing, start: Path, env: Mapping[bytes, bytes]) -> Outcome:
     def in_test(path: str) -> bool:
-        return is_test(path.removeprefix(str(start)))
+        return is_for_tests(path.removeprefix(str(start)))
 
     def choose() -> tuple[list[str], list[str]]:
         if scan in ("secret", "todo"):

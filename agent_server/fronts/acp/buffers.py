@@ -23,6 +23,9 @@ class Buffers:
         self._give_up = give_up
         self._peer, self._session, self._writes = peer, session, writes
 
+    def open_files(self) -> list[Path]:
+        return []  # ACP has no way to list them
+
     async def read(self, path: Path) -> str | None:
         try:
             answer = await self._request("fs/read_text_file", path)

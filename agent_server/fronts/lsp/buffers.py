@@ -21,6 +21,9 @@ class Buffers:
         self._last_read: dict[Path, Document | None] = {}
         self._unreported: dict[Path, Document] = {}  # new files that the editor keeps to itself
 
+    def open_files(self) -> list[Path]:
+        return self._documents.paths()
+
     async def read(self, path: Path) -> str | None:
         document = self._last_read[path] = self._buffer(path)
         return document.text if document else None

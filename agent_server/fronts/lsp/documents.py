@@ -144,6 +144,9 @@ class Documents:
     def at(self, path: Path | None) -> Document | None:
         return next((each for each in self._open.values() if path and each.path == path), None)
 
+    def paths(self) -> list[Path]:
+        return [path for each in self._open.values() if (path := each.path)]
+
     def open(self, item: lsp.TextDocumentItem) -> Document:
         return self._put(Document(item.uri, item.text, item.version, self.encoding))
 
