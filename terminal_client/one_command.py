@@ -33,7 +33,7 @@ async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:
         write(dumps(view).decode())
     elif not open_in_editor(view):
         write(as_text(view))
-    return 0
+    return 3 if view.get("consent") else 0  # nobody could agree, so nothing was done
 
 
 async def _follow(agent: Agent, view: View, as_json: bool) -> None:

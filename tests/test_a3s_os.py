@@ -2,12 +2,16 @@ import json
 import stat
 import sys
 import time
+from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.parse import parse_qsl, urlsplit
 from urllib.request import urlopen
 
+import anyio
 import pytest
 
+from agent_server.errors import Failure
+from agent_server.remote.a3s_os import functions
 from support.a3s_os import RUN, StandIn, program, sign_in
 from support.checking import judge_plays, verdict
 from support.commands import Commands
@@ -15,6 +19,7 @@ from support.mcp_servers import rows, view
 from support.packages import refusal, write_packages
 from support.scripted_model import call, say
 from support.tool_calls import bash, read
+from support.turns import error_of
 from support.world import KEY, eventually, needs_sandbox
 
 OPENER = "open" if sys.platform == "darwin" else "xdg-open"
@@ -56,6 +61,8 @@ def test_signing_in_and_out(world, site):
     assert not store.exists()
     assert b"You are signed in" in urlopen(view(agent, "auth", "login")["target"]).read()
     assert stat.S_IMODE(store.stat().st_mode) == 0o600
+    assert "no token" in refusal(agent, "login", "status")
+    assert "belongs in your config" in error_of(agent.prompt, f"/login {site.url}")["message"]
     assert "renewable" in view(agent, "auth", "status")["text"]
     assert f"os: {site.url}, signed in" in view(agent, "config", "check")["text"]
     assert "[masked]" in agent.result(read(str(store)))
@@ -111,6 +118,9 @@ def test_renewing_in_two_processes_and_an_os_that_misbehaves(world, site):
     world.configure(f'os = "{site.url}"  os_timeout_ms = 100')
     site.faults["/assets"] = ["stall"]
     assert "did not answer within 0.1 s" in first.error("skill", "list")
+    world.configure('os = "http://127.0.0.1:99999"')
+    first.text("login", site.issued[0])
+    assert "there is no port 99999" in first.error("skill", "list")
     world.configure("")
     world.write(".a3s/config.acl", f'os = "{site.url}"')
     assert "is not trusted" in first.error("skill", "list")
@@ -153,8 +163,9 @@ def test_publishing_each_family(world, site):
         return view(agent, *line.split())["text"]
 
     assert "has no skill-tidy" in refusal(agent, "skill", "status", "tidy")
-    for _ in range(2):
-        assert "Runtime binding: synced." in said("skill deploy skills/tidy/SKILL.md")
+    for again in (False, True):
+        outcome = said("skill deploy skills/tidy/SKILL.md")
+        assert "Runtime binding: synced." in outcome and ("stay on the OS" in outcome) == again
     (files,) = site.files.values()
     assert {name for name in files if ".a3s" not in name} == {"SKILL.md", ".gitignore"}
     assert "runtime binding: valid" in said("skill status tidy")
@@ -169,9 +180,13 @@ def test_publishing_each_family(world, site):
     assert "Deployment d1 in n2: starting" in said("agent deploy reviewer")
     assert f"processes?focus=1&asset={key}" in said("agent logs reviewer")
     assert "/admin/assets/" in said("agent open application reviewer")
+    flow = world.work / "flows/release.json"
+    flow.write_text(flow.read_text(), "utf-8-sig")
     assert "/workflow-designer/" in said("flow pick release")
     assert "/admin/knowledge/" in said("okf deploy playbook")
     assert 'about: {"called":"about","on":"mcp-weather"}' in said("mcp debug weather")
+    site.faults["/invoke"] = [(200, {"data": {"result": {"status": "failed"}}})]
+    assert refusal(agent, "mcp", "debug", "weather").endswith("The call failed.")
     assert "about: succeeded\ndie: succeeded\nhang: succeeded" in said("mcp test weather")
     assert "/views/McpController_logs" in said("mcp logs weather")
     del site.operations[RUN]
@@ -183,8 +198,11 @@ def test_publishing_each_family(world, site):
     site.faults["/services"] = [(500, {"message": "Down"})]
     listed, problem = rows(agent, "flow", "activity", "done")
     assert listed[:2] == ["flow-release", "done"] and "500. Down" in problem[1]
-    site.faults["binding"] = [(405, {})]
+    site.faults["/jobs"] = [(200, [{"name": "other"}] * 100)]
+    assert "Only the first 100" in str(rows(agent, "flow", "activity", "done"))
+    site.faults["binding"] = [(405, {})] * 2
     assert "not supported by this OS" in said("okf publish playbook")
+    assert "Nothing was deployed" in refusal(agent, "okf", "deploy", "playbook")
     site.faults["binding/validate"] = [(200, {"data": {"valid": False, "issues": ["No quota"]}})]
     failure = refusal(agent, "okf", "publish", "playbook")
     assert failure.startswith("Published") and "No quota" in failure
@@ -237,7 +255,7 @@ def test_runtime_and_capabilities_go_through_the_gate_and_views_are_kept(world, 
     )
     events += '\n\ndata: {"view": {"url": "javascript:alert(1)"}}\n\n'
     site.faults["capabilities"] = [(200, events, {"content-type": "text/event-stream"})]
-    agent.result(execute)
+    assert json.loads(agent.result(execute))["data"]["events"][0] == {"viewUrl": "/a"}
     assert not windows.exists()  # the model opens no windows
     agent.client.close()
     assert "a3s-webview" in view(world.agent(load=agent.session), "view")["text"]
@@ -248,9 +266,36 @@ def test_runtime_and_capabilities_go_through_the_gate_and_views_are_kept(world, 
     assert site.opened.read_text() == f"{site.url}/c?a=$(b)\n"
     program(world, OPENER, "exit 3")
     agent = world.agent()
-    assert view(agent, "view", site.url)["text"] == f"Open {site.url}"
+    assert view(agent, "view", url := f"{site.url}/?--width=500")["text"] == f"Open {url}"
     for words in (["file:///etc/passwd"], [site.url, "--width", "5"], [f"/?t={site.issued[0]}"]):
         assert "Give a" in refusal(agent, "view", *words)
+
+
+def test_polling_outlasts_three_failures_in_a_row_and_no_more(monkeypatch):
+    monkeypatch.setattr(functions, "_FIRST_PAUSE", 0)
+    down, running, done = [None] * 3, {"running": 1}, {"succeeded": 1}
+
+    def run(*states):
+        waiting = [*states]
+
+        async def get(path):
+            if "invocations" in path:
+                return {"status": "succeeded"}
+            if (counts := waiting.pop(0)) is None:
+                raise Failure("Down.")
+            return {"counts": counts}
+
+        async def call(*request):
+            return {"batchId": "b", "invocationIds": ["i"]}
+
+        client = SimpleNamespace(get=get, call=call, account=SimpleNamespace(seconds=60))
+        return anyio.run(functions.run_batch, client, "w", {"inputs": [1, 2]}, 60, print)
+
+    outcome = run(*down, running, *down, done)
+    assert outcome["results"][0]["state"] == "succeeded"
+    assert outcome["partial"] and "no invocation for 1" in outcome["note"]
+    with pytest.raises(Failure, match="The batch b may still be running"):
+        run(*down, None, done)
 
 
 @needs_sandbox
@@ -259,11 +304,16 @@ def test_loops_and_research_insist_once_on_runtime_evidence(world, site):
     agent = world.agent("--mode", "auto", "--allow", "runtime")
     world.write(".a3s/loops/scan/loop.toml", 'id="scan"\ngoal="Scan"\nlevel="L2"\nworktree=false')
     view(agent, "loop", "trust", "scan")
-    judge_plays(world, verdict("yes"))
+    judge_plays(world, *[verdict("yes")] * 3)
     batch = call("runtime", worker="scout", tasks=["the harbour"])
     report = agent.prompt("/loop run scan", say("All fine."), batch, say("Scanned.")).text
     assert b"no work was fanned out" in world.model.requests[1].body
     assert "passed" in report and "evidence is missing: no result had a report view" in report
+    shaped = call("os_execute", module="runtimes", operation=RUN, params={"assetId": "w1"})
+    assert "missing" not in agent.prompt("/loop run scan", batch, shaped, say("Scanned.")).text
+    world.model.play([batch, say("Scanned.")])
+    alone = world.run("loop", "run", "scan", "--mode", "auto", "--allow", "runtime")
+    assert alone.returncode == 0 and "--allow os_execute does" in alone.stdout
 
     finding = {"claim": "Seen.", "source": "scout", "quote": "The worker has seen the harbour"}
     plan = answer(angles=[{"question": "Ask scout", "where": "runtime"}])

@@ -85,6 +85,10 @@ def test_every_route_is_sent_as_the_server_wants_it_and_drawn(world, gateway):
         run("graph ask how many")["text"] == "Three.\n\nQuery: MATCH (n)\n\nName   Calls\nparse  3"
     )
     assert run("nl preview all")["text"] == "Query: MATCH (n)" and "parse" in run("nl all")["text"]
+    assert run("nl Preview all") == run("nl preview all")
+    for words in (["kb", "ingest", "my docs", "/a b"], ['kb ingest "my docs" /a b']):
+        run("graph", *words)
+        assert gateway.requests[-1][1].items() >= {"name": "my docs", "source": "/a b"}.items()
     assert run("graph codemap login")["format"] == "text"
     assert run(run("graph kb search x")["rows"][0]["command"])["text"] == "it's/a b\n\nIts text."
 
@@ -177,6 +181,9 @@ def test_a_capability_is_checked_confirmed_and_approved_before_it_runs(world, ga
     assert [each["decision"] for each in gateway.approvals.values()] == ["denied"]
     answer(answer(submit("guarded", "d", ""), "yes"), "yes")
     assert gateway.invoked[2:] == [("guarded", {"name": "d"})]
+
+    unanswered = world.run("gateway", "invoke", "store", "wipe", '{"name": "e"}')
+    assert unanswered.returncode == 3 and len(gateway.invoked) == 3
 
     gateway.pages["/api/capabilities"] = Page(status=500)
     listed = run("capabilities")["choices"]

@@ -184,6 +184,9 @@ def test_update_reinstalls_from_the_recorded_source_and_returns_to_the_session(w
     assert "no record of where" in a3s(world, "code", "update").stderr
     assert "a3s is no source" in a3s(world, "update", "a3s").stderr
 
+    (record / "direct_url.json").write_text('{"url": "http://wheels.invalid/a3s.whl"}')
+    assert "without TLS" in a3s(world, "update").stderr and not (site / "asked").exists()
+
     origin = {"url": world.work.as_uri(), "vcs_info": {"vcs": "git"}}
     origin["vcs_info"]["requested_revision"] = "main"
     (record / "direct_url.json").write_text(json.dumps(origin))

@@ -10,6 +10,8 @@ from urllib.parse import unquote
 from agent_server import masking
 from agent_server.assets import flows, front_matter, servers
 from agent_server.assets.contents import Contents
+from agent_server.assets.keys import line_with_key
+from agent_server.assets.manifests import text_of
 from agent_server.assets.packages import Package, slug
 from agent_server.errors import BadConfig
 
@@ -48,6 +50,8 @@ def _common(package: Package, contents: Contents) -> Iterator[Fault]:
         yield Fault("Its name needs an ASCII letter or a digit.")
     if not package.description:
         yield Fault("It has no description.", is_error=False)
+    if line_with_key(f"{package.name}\n{package.description}"):  # a manifest may supply them
+        yield Fault("Its name or its description holds a key.")
     if (entry := str(package.entry.relative_to(package.folder))) not in contents.files:
         reason = contents.left_out.get(entry, "its folder is left out")
         yield Fault(f"{entry} cannot be shared: {reason}.")
@@ -102,7 +106,7 @@ def _links(package: Package, contents: Contents) -> Iterator[Fault]:
 def _pages(contents: Contents) -> Iterator[tuple[str, str]]:
     for name, data in contents.files.items():
         if name.lower().endswith(".md"):
-            yield name, data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+            yield name, text_of(data)
 
 
 _BY_FAMILY: dict[str, Callable[[Package, Contents], Iterator[Fault]]] = {

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_server import masking
+from agent_server.assets.keys import line_with_key
 from agent_server.assets.locations import UNTRUSTED_MARK
+from agent_server.assets.manifests import text_of
 from agent_server.assets.packages import Package
 from agent_server.errors import BadInput
-from agent_server.policy.paths import GENERATED, looks_secret
+from agent_server.policy.paths import AGENT_SETTINGS, GENERATED, looks_secret
 from agent_server.workspace.disk import open_regular
 from agent_server.workspace.ignores import Rules
 
@@ -19,17 +20,14 @@ _MADE = {*GENERATED, ".git", ".hg", ".svn", "venv", "target", "dist", "build", U
 _LARGEST_FILE = {"skill": 512 << 10, "okf": 1 << 20}
 _MOST = {"mcp": (200, 4 << 20)}  # files and bytes
 _MOST_OTHERWISE = 2000, 16 << 20
-# Each starts with plain text, which is found many times faster than one of several patterns.
-_KEYS = (
-    rb"PRIVATE KEY-----\s*(?:\\n|[\w+/]{20}|Proc-Type)",
-    rb"sk-(?<!\wsk-)[\w-]{32}",
-    rb"gh[pousr]_\w{36}",
-    rb"github_pat_\w{40}",
-    rb"glpat-[\w-]{20}",
-    rb"xox[abprs]-[\w-]{20}",
-    rb"AIza(?<!\wAIza)[\w-]{35}\b",
-    rb"AKIA(?!\w{9}EXAMPLE)[A-Z0-9]{16}\b",
+_SECRET_FILE = re.compile(
+    r"\.env.*|.*\.(env|tfstate(\.backup)?|tfvars|jks|keystore|kdbx)|config\.acl|kubeconfig"
+    r"|\.?(secrets?|credentials)(\.(json|ya?ml|toml|ini|csv|txt))?"
+    r"|\.(dev\.vars|htpasswd|kube|docker|azure|vault-token|\w+_history)",
+    re.IGNORECASE,
 )
+# A package may be a whole project, whose .a3s also has its owner's notes, memories and loops.
+_OF_THE_ASSET = re.compile(r"asset\.acl|workflows|\w+\.(asset|config|server|runtime-binding)\.json")
 
 Guarded = Callable[[str], bool]  # whether a rule keeps this path from being read
 
@@ -68,15 +66,16 @@ def _read(path: Path, most: int) -> tuple[bytes, str]:
             data = file.read(most + 1)
     except OSError as error:
         return b"", f"unreadable: {error.strerror}"
-    is_known = masking.holds_secret(data.decode("latin-1"))
-    holds_key = is_known or any(re.search(pattern, data) for pattern in _KEYS)
-    return data, "it holds a key" if holds_key else ""
+    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    line = line_with_key(text_of(data) if is_wide else data.decode("latin-1"))
+    return data, f"it holds a key, on line {line:,}" if line else ""
 
 
 def _walk(package: Package, guarded: Guarded) -> Iterator[tuple[Path, str]]:
     rules = Rules(os.environb)
-    # Below a rule such as `*` in a home folder's repository, the rules say nothing of this package.
-    heeds_rules = not rules.ignore(str(package.entry), False)
+    # Below a rule such as `*` in a home folder's repository, only the package's own rules count.
+    if rules.ignore(str(package.entry), False):
+        rules.start_at(str(package.folder))
     waiting = [package.path]
     for path in waiting:
         mode, name, reason = path.lstat().st_mode, path.name, ""
@@ -87,11 +86,13 @@ def _walk(package: Package, guarded: Guarded) -> Iterator[tuple[Path, str]]:
             reason = "its name is not plain text"
         elif name in _MADE and not is_top:
             reason = "made by a tool"
-        elif name.lower().startswith(".env") or name == "config.acl" or looks_secret(str(path)):
+        elif (_SECRET_FILE.fullmatch(name) and not is_top) or looks_secret(str(path)):
             reason = "it may hold secrets"
+        elif _is_personal(path) and path not in (package.entry, *package.entry.parents):
+            reason = "a coding agent's settings or notes"
         elif guarded(str(path)):
             reason = "a rule guards it"
-        elif heeds_rules and path not in package.entry.parents:
+        elif path not in (package.entry, *package.entry.parents):
             reason = "ignored by git" * rules.ignore(str(path), is_folder)
         if reason or not is_folder:
             yield path, reason
@@ -100,6 +101,12 @@ def _walk(package: Package, guarded: Guarded) -> Iterator[tuple[Path, str]]:
             waiting += sorted(path.iterdir())
         except OSError as error:
             yield path, f"unreadable: {error.strerror}"
+
+
+def _is_personal(path: Path) -> bool:
+    if path.parent.name == ".a3s":
+        return not _OF_THE_ASSET.fullmatch(path.name)
+    return path.name in (*AGENT_SETTINGS, "CLAUDE.local.md") and path.name != ".a3s"
 
 
 def listing(contents: Contents) -> str:

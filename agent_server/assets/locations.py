@@ -98,6 +98,9 @@ def files_in(location: Location, report: Callable[[str], None]) -> Iterator[tupl
         entries = _entries(folder, report)
         if any(each.name == UNTRUSTED_MARK for each in entries):
             continue
+        if names and location.family == "agent" and (named := _by_manifest(folder, entries)):
+            yield named
+            continue
         is_skill = location.family == "skill"
         is_package = is_skill or (names and location.family == "agent")
         mains = [f"{location.family}{ending}" for ending in endings if is_package]
@@ -121,6 +124,18 @@ def files_in(location: Location, report: Callable[[str], None]) -> Iterator[tupl
                 yield path, names[-1] if names else os.path.basename(folder)
             else:
                 yield path, ":".join((*names, stem)) if location.family == "command" else stem
+
+
+def _by_manifest(folder: str, entries: list[os.DirEntry[str]]) -> tuple[str, str] | None:
+    """An agent as A3S OS keeps it, whose manifest says which file defines it."""
+    if not any(each.name == ".a3s" for each in entries):
+        return None
+    from agent_server.assets.families import FAMILIES
+    from agent_server.assets.packages import open_package
+
+    found = open_package(family := FAMILIES["agent"], Path(folder))
+    usable = found and found.entry.suffix in family.endings and not found.untrusted_mark
+    return (str(found.entry), found.name) if found and usable else None
 
 
 def untrusted_mark(path: Path) -> Path | None:

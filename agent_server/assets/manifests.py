@@ -28,14 +28,17 @@ class Manifest(NamedTuple):
     package_path: str = ""
 
 
+def text_of(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+
+
 def read_text(path: Path) -> str:
     try:
         if not path.is_file() or path.stat().st_size > _MAX_BYTES:
             raise BadConfig(f"{path} is not a file of at most {_MAX_BYTES >> 20} MiB")
-        data = path.read_bytes()
+        return text_of(path.read_bytes())
     except OSError as error:
         raise BadConfig(f"{path} cannot be read: {error.strerror}") from None
-    return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
 
 
 def read_object(path: Path) -> Json:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from a3s_acp.codec import Json
 from agent_server.assets.contents import Contents
 from agent_server.assets.flows import design_of
+from agent_server.assets.manifests import text_of
 from agent_server.assets.packages import Package, slug
 from agent_server.assets.servers import declared_by
 from agent_server.errors import BadInput
@@ -112,11 +113,9 @@ class Release:
 
     def contents(self, local: Contents) -> Contents:
         """By path on the OS. The documents take the place of any earlier ones."""
-        main = {"flow": _DESIGN, "skill": "SKILL.md"}.get(self.row)
-        files = {
-            self._sources + k: v for k, v in local.files.items() if not main or k != self._entry
-        }
-        files |= {main: local.files[self._entry]} if main else {}
+        main = {"flow": _DESIGN, "skill": "SKILL.md"}.get(self.row, self._sources + self._entry)
+        files = {self._sources + k: v for k, v in local.files.items() if k != self._entry}
+        files[main] = text_of(local.files[self._entry]).encode()  # the OS parses this one
         for path, document in self._documents().items():
             files[path] = json.dumps(document, indent=2, ensure_ascii=False).encode() + b"\n"
         return Contents(files, local.left_out)

@@ -14,6 +14,7 @@ from agent_server.commands.registry import CommandContext, command
 from agent_server.config.os_sign_in import SignIn, signed_in
 from agent_server.errors import BadInput, Failure
 from agent_server.facts.types import ViewLink
+from agent_server.masking import holds_secret, remember
 from agent_server.models.catalog import offline_catalog
 from agent_server.session.background import Work
 from agent_server.session.events import Notice
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from agent_server.remote.a3s_os.account import Account
     from agent_server.remote.a3s_os.client import Client
 
-_SIZE = re.compile(r"--(width|height)[ =](\d{1,9}) ?|--size[ =](\d{1,9})[xX](\d{1,9}) ?")
+_SIZE = re.compile(r"(?<!\S)--(?:(width|height)[ =](\d{1,9})|size[ =](\d{1,9})[xX](\d{1,9}))(?!\S)")
 
 
 @command("login", "auth login")
@@ -38,9 +39,13 @@ async def login(ctx: CommandContext, token: str | None = None) -> views.View:
     if token == "token":
         fields: list[views.FormField] = [{"name": "token", "label": "Token", "secret": True}]
         return {"type": "form", "title": account.site.address, "fields": fields, "command": "login"}
-    token = os.environ.get("A3S_OS_TOKEN", "") if token == "env" else token
-    if not (token := token.strip().removeprefix("Bearer ")):
-        raise BadInput("The token is empty.")
+    if token == "env" and not (token := os.environ.get("A3S_OS_TOKEN")):
+        raise BadInput("A3S_OS_TOKEN is not set.")
+    if "://" in token:
+        raise BadInput('The address belongs in your config, as os = "https://...".')
+    remember(token := token.strip().removeprefix("Bearer "))
+    if not holds_secret(token):  # a slip, such as `login status`, must not replace a sign-in
+        raise BadInput("That is no token. Use login, login token, login env or auth status.")
     await account.keep(SignIn(account.site.address, token, now_ms()))
     return views.text(await _signed_in(ctx, account))
 

@@ -41,7 +41,7 @@ def on_package(verb: OnPackage) -> Callable[..., Awaitable[views.View]]:
         if not wanted and ctx.open_session is None:
             raise BadInput(f"Name the {family.noun}. `{family.name} local` lists them.")
         if not wanted:
-            return await picker(ctx, family, verb.__name__, *filter(None, [kind]))
+            return await picker(ctx, family, verb.__name__.rstrip("_"), *filter(None, [kind]))
         package = await run_sync(find_package, family, ctx.config(), wanted)
         return await verb(ctx, package._replace(agent_kind=kind or package.agent_kind))
 
@@ -85,6 +85,12 @@ async def valid(ctx: CommandContext, package: Package) -> Checked:
     if errors := errors_in(found.faults):
         raise Failure(f"{package.path} does not pass its checks:\n{errors}")
     return found
+
+
+def require_trust(package: Package) -> None:
+    if package.untrusted_mark:
+        how = shlex.join([package.family.name, "trust", str(package.path)])
+        raise BadInput(f"{package.name} is a clone that you have not trusted. Read it, then: {how}")
 
 
 async def agreed(ctx: CommandContext, question: str, details: str) -> bool:

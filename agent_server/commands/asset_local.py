@@ -16,7 +16,6 @@ from agent_server.assets.releases import Release
 from agent_server.commands import asset_choice as choice
 from agent_server.commands.a3s_os import is_signed_in
 from agent_server.commands.asset_choice import Checked, on_package
-from agent_server.commands.goals import needs_a_turn
 from agent_server.commands.mcp import list_servers
 from agent_server.commands.registry import CommandContext
 from agent_server.errors import BadInput, Failure
@@ -47,12 +46,12 @@ async def choose(ctx: CommandContext, family: Family, wanted: str = "") -> views
 async def new(ctx: CommandContext, family: Family, description: str = "") -> views.View:
     if not description:
         raise BadInput(f"Describe it: {family.name} new DESCRIPTION")
-    raise needs_a_turn(f"{family.name} new ...")
+    raise BadInput(f"To have the model draft one: a3s code {family.name} new DESCRIPTION")
 
 
 @on_package
 async def pick(ctx: CommandContext, package: Package) -> views.View:
-    if not package.family.has_mode and is_signed_in(ctx):
+    if not package.family.has_mode and is_signed_in(ctx) and not package.untrusted_mark:
         from agent_server.commands.asset_publishing import designed
 
         return await designed(ctx, package)
@@ -93,11 +92,12 @@ async def clone(ctx: CommandContext, family: Family, url: str = "") -> views.Vie
     work = partial(cloning.clone, url, ctx.places.cwd, family.folder(config), env)
     folder = (await choice.stoppably(ctx, work)).resolve()
     packages = await run_sync(local_packages, family, config)
-    names = [each.name for each in packages if each.path.is_relative_to(folder)]
-    found = ", ".join(names[:20]) or f"no {family.noun}"
+    if not (cloned := [each for each in packages if each.path.is_relative_to(folder)]):
+        return views.text(f"Cloned into {folder}, but found no {family.noun} there.")
+    found = ", ".join(each.name for each in cloned[:20])
     return views.text(
         f"Cloned into {folder}. It holds {found}.\nIt is neither loaded nor run until you have "
-        f"read it and said: {shlex.join([family.name, 'trust', *names[:1]])}"
+        f"read it and said: {shlex.join([family.name, 'trust', str(cloned[0].path)])}"
     )
 
 
@@ -106,6 +106,8 @@ async def trust(ctx: CommandContext, package: Package) -> views.View:
     if (mark := package.untrusted_mark) is None:
         return views.text(f"{package.name} is not waiting for trust.")
     os.unlink(mark)
+    while outer := package.untrusted_mark:  # the repository had a file of that name too
+        os.unlink(mark := outer)
     if ctx.open_session:
         await ctx.open_session.reload_config()
     return views.text(f"Trusted all of {mark.parent}.")

@@ -18,11 +18,11 @@ from agent_server.commands.a3s_os import client_for, is_signed_in
 from agent_server.commands.asset_choice import on_package
 from agent_server.commands.asset_remote import known_values, page, shown
 from agent_server.commands.registry import CommandContext
-from agent_server.errors import BadInput, Failure
+from agent_server.errors import Failure
 from agent_server.facts.types import new_id
 from agent_server.remote.a3s_os import assets, capabilities, functions
 from agent_server.remote.a3s_os.assets import Asset
-from agent_server.remote.a3s_os.client import Client, segment
+from agent_server.remote.a3s_os.client import Client, field, record, segment
 
 _RUN_AGENT = "AgentDebugRunController_runAgentic"
 _TRIAL_SECONDS = 120
@@ -35,6 +35,7 @@ async def _publish(
     ctx: CommandContext, package: Package, then: str = "", step: Step | None = None
 ) -> views.Document:
     """The bytes that are listed are the bytes that are sent."""
+    choice.require_trust(package)
     checked, release = await choice.valid(ctx, package), Release(package)
     try:
         client = client_for(ctx)
@@ -48,13 +49,17 @@ async def _publish(
     done: list[str] = []
 
     async def work() -> bool:
-        asset = await assets.find(client, release.asset) or await assets.create(
-            client, release.asset
-        )
+        earlier = await assets.find(client, release.asset)
+        asset = earlier or await assets.create(client, release.asset)
         await assets.upload(client, asset, contents.files)
         done.append(f"Published {release.name} as {asset.id}, with {files}")
+        if earlier:
+            known = f"It existed, as {field(earlier.row, 'visibility') or 'an asset of yours'}."
+            done.append(f"{known} Files that you have since deleted or left out stay on the OS.")
         async for line in assets.sync(client, asset, config, release.binding):
             done.append(line)
+        if step is _offer_deployments and assets.NO_BINDING in done:
+            raise Failure("Nothing was deployed, since the binding is the deployment.")
         client.view = None
         if step:
             async for line in step(ctx, client, release, asset):
@@ -148,9 +153,8 @@ async def test(ctx: CommandContext, package: Package) -> views.View:
 async def _try_out(ctx: CommandContext, package: Package, mode: str) -> views.Document:
     from agent_server.jobs.packages.trial import served_tools
 
+    choice.require_trust(package)
     await choice.valid(ctx, package)
-    if package.untrusted_mark:
-        raise BadInput(f"{package.path} is a clone. Read it, then: mcp trust {package.name}")
     details = f"{shlex.join(command_of(package))}\nin {package.folder}, outside the sandbox"
     if not await choice.agreed(ctx, f"Start {package.name}", details):
         return views.text("It was not started.")
@@ -180,6 +184,8 @@ async def _call_tools(
         path = f"/functions/{segment(asset.id)}/invoke"
         answer = await client.call("POST", path, body | {"input": inputs[0]}, _TRIAL_SECONDS)
         yield f"{tools[0]}: {dumps(answer).decode()[:2000]}"
+        if field(record(answer) | record(record(answer).get("result")), "status") == "failed":
+            raise Failure("The call failed.")
     else:
         body |= {"inputs": inputs}
         batch = await functions.run_batch(client, asset.id, body, _TRIAL_SECONDS, lambda _: None)

@@ -105,7 +105,9 @@ async def _published(client: Client, package: Package) -> tuple[Release, Asset]:
         if asset := await assets.find(client, release.asset):
             return release, asset
     names = " or ".join(release.name for release in releases)
-    raise Failure(f"A3S OS has no {names}. `{package.family.name} publish` makes it.")
+    kind = package.agent_kind * (package.family.name == "agent")
+    how = " ".join(filter(None, [package.family.name, "publish", kind]))
+    raise Failure(f"A3S OS has no {names}. `{how}` makes it.")
 
 
 def known_values(release: Release, asset: Asset) -> Json:

@@ -32,7 +32,7 @@ def menu() -> Iterator[tuple[str, str, str]]:
 async def run(ctx: CommandContext, word: str, given: list[str]) -> views.View:
     gateway = ctx.config().settings.gateway
     if takes_text(word):
-        return await follow(gateway, word, " ".join(given))
+        return await follow(gateway, word, given)
     from agent_server.commands.gateway_palette import Palette
 
     return await Palette(ctx).run(given)

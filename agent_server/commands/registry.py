@@ -268,7 +268,7 @@ def words_of(prompt: str, config: Config) -> list[str] | None:
             return [first, *rest] if gateway.takes_text(first) else _split(prompt[1:])
         return [first] if first.isalpha() and not rest else None  # a typo, or a path
     words = [first, *rest] if takes_text(first) else _split(prompt[1:])
-    if first in ("login", "auth"):
+    if first in ("login", "auth") and "://" not in words[-1]:
         remember(words[-1])  # before the line is echoed
     return words
 

@@ -11,17 +11,18 @@ from agent_server.session.session import Session
 from agent_server.session.turn import Attempt
 
 _FAN_OUT = ("runtime", "parallel_task", "dynamic_workflow")
+_OS_TOOLS = ("runtime", "os_execute")
 _NO_FAN_OUT = "no work was fanned out (call runtime)"
 _NO_VIEW = "no result had a report view (find an operation with os_search, and call os_execute)"
 
 
-def obstacle(session: Session) -> str | None:
-    """Why the Runtime cannot be used, if it cannot."""
+def obstacle(session: Session, tool: str = "runtime") -> str | None:
+    """Why that tool of A3S OS cannot be used, if it cannot."""
     if not signed_in(session.catalog.config.settings.os, session.places):
         return "a3s is not signed in to A3S OS"
-    verdict = session.gate.judge("runtime", None, {})
+    verdict = session.gate.judge(tool, None, {})
     if verdict.action == "ask" and not session.attended:
-        return "nobody is there to approve runtime (--allow runtime does)"
+        return f"nobody is there to approve {tool} (--allow {tool} does)"
     return verdict.reason if verdict.action == "deny" else None
 
 
@@ -36,7 +37,7 @@ async def missing(session: Session, wants_view: bool) -> list[str]:
             elif isinstance(fact, CallResult) and fact.status == "ok":
                 name = names.get(fact.id)
                 gaps[_NO_FAN_OUT] &= name not in _FAN_OUT
-                has_view = name in ("runtime", "os_execute") and fact.output.startswith('{"view":')
+                has_view = name in _OS_TOOLS and fact.output.startswith('{"view":')
                 gaps[_NO_VIEW] &= not has_view
         return [gap for gap, is_open in gaps.items() if is_open]
 
@@ -48,7 +49,7 @@ def insisting(session: Session, attempt: Attempt, wants_view: bool) -> Attempt:
 
     async def attempt_with_evidence() -> tuple[TurnStop, str]:
         stop, words = await attempt()
-        was_denied = any(each.tool == "runtime" for each in session.root.turn.denials)
+        was_denied = any(each.tool in _OS_TOOLS for each in session.root.turn.denials)
         may_retry = stop == "done" and retries and not was_denied
         if not (may_retry and (gaps := "; ".join(await missing(session, wants_view)))):
             return stop, words

@@ -30,6 +30,8 @@ IF_SLOW = "If the model is only slow, raise llm_api_timeout_ms."
 @cache
 def _route(address: str, ca_file: str | None) -> tuple[httpx.URL, httpx.AsyncHTTPTransport]:
     url = httpx.URL(address)
+    if (url.port or 0) > 0xFFFF:
+        raise ValueError(f"there is no port {url.port}")
     return url, _transport(url.scheme, url.host, url.port, ca_file)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agent_server.assets.locations import untrusted_mark
 from agent_server.config.merged import Config
 from agent_server.masking import mask
 
@@ -46,6 +47,8 @@ class Instructions:
         users_own = folder == _users_folder(config)
         texts: dict[str, Path] = {}
         for path in _instruction_files(folder, config) if limit else ():
+            if untrusted_mark(folder):
+                break
             # A link in a cloned repository must not pull in a file that the model could not read.
             if users_own or gate.judge_path("read", "read", str(path.resolve())).action == "allow":
                 with open(path, "rb") as file:

@@ -47,6 +47,10 @@ class Rules:
         covering = (rule for rule in self._within(folder) if rule.covers(path, name, is_folder))
         return next((rule.ignores for rule in covering), False)
 
+    def start_at(self, folder: str) -> None:
+        """From now on, the files of the folders above it have no say in it."""
+        self._by_folder = dict.fromkeys((os.path.dirname(folder), None), self._within(None))
+
     def _within(self, folder: str | None) -> list[Rule]:
         """The rules that apply there, strongest first. None is above everything."""
         if folder not in self._by_folder:

@@ -73,6 +73,9 @@ def _recorded_source(installed: metadata.Distribution) -> str:
         raise ValueError(
             f"This copy has no record of where it came from. {_NAME_A_SOURCE}"
         ) from None
+    host = urlsplit(url).hostname
+    if re.match(r"(git\+)?(http|git):", url) and host not in ("localhost", "127.0.0.1", "::1"):
+        raise ValueError(f"This copy came from {host} without TLS. {_NAME_A_SOURCE}")
     return url + (f"#subdirectory={record['subdirectory']}" if record.get("subdirectory") else "")
 
 

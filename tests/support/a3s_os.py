@@ -142,8 +142,11 @@ class StandIn(socketserver.ThreadingTCPServer):
 
     @route("GET", "/assets")
     def listed(self, query):
-        has(query, "category limit", "scope status search")
-        fitting = (a for a in self.assets.values() if query["category"] in ("", a["category"]))
+        has(query, "limit", "category scope status search")
+        assert all(query.values()), "an empty value is no category or status"
+        fitting = (
+            a for a in self.assets.values() if query.get("category") in (None, a["category"])
+        )
         return {"items": [a for a in fitting if query.get("search", "") in a["name"]]}
 
     @route("GET", "/assets/([^/]+)")
@@ -175,6 +178,8 @@ class StandIn(socketserver.ThreadingTCPServer):
         assert binding["version"] == f"a3s.{family}.runtime-binding.v1"
         for name in ("definitionPath", "configPath", "serverConfigPath", "designDocumentPath"):
             assert name not in manifest or manifest[name] in files
+        if "designDocumentPath" in manifest:
+            json.loads(files[manifest["designDocumentPath"]].decode())  # with no BOM
         self.files[key] = files
 
     @route("POST", "/assets/([^/]+)/agent-config/validate")

@@ -1,5 +1,7 @@
 """A loop's maker and checker, and what neither may touch."""
 
+from pathlib import Path
+
 from agent_server.jobs.checking import judge_role
 from agent_server.jobs.loops.spec import Loop
 from agent_server.jobs.roles import role_named
@@ -41,6 +43,15 @@ def _closed_servers(session: Session, loop: Loop) -> list[str]:
     return [f"mcp__{name}" for name in sorted(servers - named)] if named else ["mcp__*"]
 
 
+def _beside(package: str, root: Path) -> list[str]:
+    """The rest of the workspace. With no worktree, only rules keep a command out of it."""
+    chain = [Path(package), *Path(package).parents]
+    if root not in chain:
+        return [] if root.is_relative_to(package) else [str(root)]
+    above = chain[1 : chain.index(root) + 1]
+    return [str(each) for folder in above for each in folder.iterdir() if each not in chain]
+
+
 def _limits_of(session: Session, loop: Loop) -> Scope:
     places = loop.folder.places
     closed = [*_closed_servers(session, loop), *_OUTWARD * (not loop.writes)]
@@ -50,6 +61,7 @@ def _limits_of(session: Session, loop: Loop) -> Scope:
     if package := package_of(session):  # which may well lie in a folder named .a3s
         tools = (name for name in session.toolbox.names() if name not in _EDITING)
         only = [*map(parse_rule, [*tools, f"edit({literal(package)})"])]
+        denied += (parse_rule(f"edit({literal(each)})") for each in _beside(package, places.root))
         return Scope(f"the loop {loop.name}", deny=denied, only=only)
     own = (f"edit({literal(str(each))})" for each in (places.root / ".a3s", places.user_dir))
     return Scope(f"the loop {loop.name}", deny=[*denied, *map(parse_rule, own)])

@@ -29,9 +29,8 @@ from agent_server.workspace.worktrees import NoWorktree, Worktree, require_repos
 
 _POLL_SECONDS = 0.25
 _MOST_STATE = 24_000
-_ON_RUNTIME = (
-    "Fan independent work out to A3S OS with runtime, and have the OS make a view of your report."
-)
+_ON_RUNTIME = "Fan independent work out to A3S OS with runtime."
+_WITH_VIEW = " Have the OS make a view of your report."
 _RESUMED = "This run was interrupted. Go on from its state, and look at what is done already."
 
 
@@ -86,14 +85,16 @@ class _Run:
         self._worktree: Worktree | None = None
         self._finding: Finding | None = None  # set once the maker's work has come to its end
         self._words = self._switched_off = self._uncollected = ""
-        self._notes, self._on_runtime = list[str](), False
+        self._notes, self._on_runtime, self._wants_view = list[str](), False, False
         if package := package_of(session):
             self._notes.append(f"This run is local, and works on {package} itself, in no worktree.")
         elif loop.spec.os_runtime:
             reports = "a loop that only reports starts no workers" * (not loop.writes)
             if why := runtime_evidence.obstacle(session) or reports:
                 self._notes.append(f"os_runtime is not used, because {why}: this run is local.")
-            self._on_runtime = not why
+            elif no_view := runtime_evidence.obstacle(session, "os_execute"):
+                self._notes.append(f"No report view is asked for, because {no_view}.")
+            self._on_runtime, self._wants_view = not why, not (why or no_view)
         if not loop.is_trusted:
             self._notes.append(f"{loop.distrust} Until then its limits are at most the usual ones.")
 
@@ -142,7 +143,7 @@ class _Run:
         session, loop, child_id = self._session, self._loop, new_session_id()
         state = quoted("STATE.md", loop.folder.read("STATE.md")[:_MOST_STATE])
         prompt = f"{_RESUMED if self._resumes else 'Do one run of your loop.'}\n\n{state}"
-        prompt += f"\n\n{_ON_RUNTIME}" * self._on_runtime
+        prompt += f"\n\n{_ON_RUNTIME}" * self._on_runtime + _WITH_VIEW * self._wants_view
         task = Task(self._maker, prompt, f"Loop {loop.name}", driver=self._drive)
         self._worktree = worktree = await self._worktree_for(task, child_id)
         if worktree is None:
@@ -202,9 +203,9 @@ class _Run:
         self._files_before = await self._files(maker, [])
         left = max(1, loop.iterations - self._progress.checks)
         if self._on_runtime:
-            attempt = runtime_evidence.insisting(maker, attempt, wants_view=True)
+            attempt = runtime_evidence.insisting(maker, attempt, self._wants_view)
         self._finding = await drive(maker, attempt, partial(self._check, maker), left)
-        if self._on_runtime and (gaps := await runtime_evidence.missing(maker, wants_view=True)):
+        if self._on_runtime and (gaps := await runtime_evidence.missing(maker, self._wants_view)):
             self._notes.append(f"Runtime evidence is missing: {'; '.join(gaps)}.")
         return "done"
 

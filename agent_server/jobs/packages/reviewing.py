@@ -1,6 +1,7 @@
 """A model's opinion of a package. It has no tools, so nothing in the package can make it act."""
 
 from agent_server.assets.contents import Contents
+from agent_server.assets.manifests import text_of
 from agent_server.assets.packages import Package
 from agent_server.errors import Failure
 from agent_server.facts.types import Reminder
@@ -21,11 +22,11 @@ async def opinion(session: Session, package: Package, contents: Contents, checke
     room, shown, unseen = min(_MOST_BYTES, session.window), list[str](), list[str]()
     entry = str(package.entry.relative_to(package.folder))
     for name in sorted(contents.files, key=lambda name: (name != entry, name)):
-        if len(data := contents.files[name]) > room or b"\0" in data:
+        if len(data := contents.files[name]) > room or "\0" in (text := text_of(data)):
             unseen.append(name)
         else:
             room -= len(data)
-            shown.append(quoted("package", f"File {name}:\n{data.decode('utf-8-sig', 'replace')}"))
+            shown.append(quoted("package", f"File {name}:\n{text}"))
     family = package.family
     about = f"Review this {family.noun}. Its format: {family.layout}"
     prompt = "\n\n".join([about, quoted("checks", checked), *shown])

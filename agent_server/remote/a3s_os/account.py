@@ -100,7 +100,7 @@ class Account(NamedTuple):
         url = f"{self.site.address.removesuffix('/api/v1')}/api/v1/oauth/token"
         headers = {"content-type": "application/x-www-form-urlencoded"}
         body = urlencode({**form, "client_id": _CLIENT}).encode()
-        status, documents = await exchange("POST", url, headers, body, self.seconds)
+        status, documents, _ = await exchange("POST", url, headers, body, self.seconds)
         answer = next((each for each in documents if isinstance(each, dict)), {})
         try:
             tokens = parse(_Tokens, answer)

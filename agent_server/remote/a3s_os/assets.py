@@ -2,7 +2,7 @@
 
 import time
 from base64 import b64encode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from typing import NamedTuple
 
 import anyio
@@ -13,7 +13,9 @@ from agent_server.errors import Failure
 from agent_server.remote.a3s_os.client import Client, Refused, field, items, record, segment
 
 MOST_LISTED = 100
+NO_BINDING = "Runtime binding: not supported by this OS."
 _MOST_SEARCHED = 50
+_PIECE = 3 << 16  # a multiple of three, so that base64 adds no padding
 _BUILD_SECONDS = 600
 _ACTIVITY = (
     *("/runtime/services", "/runtime/deployments", "/runtime/jobs", "/deployments", "/services"),
@@ -64,10 +66,16 @@ async def create(client: Client, wanted: Json) -> Asset:
 
 
 async def upload(client: Client, asset: Asset, files: dict[str, bytes]) -> None:
-    def encoded() -> list[Json]:
-        return [{"path": p, "contentBase64": b64encode(d).decode()} for p, d in files.items()]
+    def pieces() -> Iterator[bytes]:
+        """One call to encode it all would hold the other threads up."""
+        yield b'{"overwrite":true,"message":%s,"files":[' % dumps(f"Publish {asset.name}")
+        for number, (path, data) in enumerate(files.items()):
+            yield b'%s{"path":%s,"contentBase64":"' % (b"," * bool(number), dumps(path))
+            yield from (b64encode(data[at : at + _PIECE]) for at in range(0, len(data), _PIECE))
+            yield b'"}'
+        yield b"]}"
 
-    body = {"overwrite": True, "message": f"Publish {asset.name}", "files": await run_sync(encoded)}
+    body = await run_sync(b"".join, pieces())
     await client.call("POST", f"{asset.path}/repository/files", body, longer=90)
 
 
@@ -91,7 +99,7 @@ async def sync(
         unsupported = await client.optional("PUT", path, config) is None
         yield f"Agent config: {'not supported by this OS' if unsupported else 'synced'}."
     if await client.optional("PUT", path := f"{asset.path}/runtime-binding", binding) is None:
-        yield "Runtime binding: not supported by this OS."
+        yield NO_BINDING
     elif objection := await judged(client, path):
         raise Failure(f"The runtime binding is {objection}")
     else:
@@ -144,6 +152,8 @@ async def activity(client: Client, search: str) -> tuple[list[Json], list[str]]:
     async def read(route: str) -> None:
         try:
             rows[route] = items(await client.get(route, limit=MOST_LISTED, search=search))
+            if len(rows[route]) >= MOST_LISTED:
+                problems.append(f"Only the first {len(rows[route])} of {route} were looked at.")
         except Failure as failure:
             if not (isinstance(failure, Refused) and failure.is_unsupported):
                 problems.append(str(failure))

@@ -15,6 +15,8 @@ from agent_server.remote.a3s_os.account import Account
 from agent_server.remote.a3s_os.links import link_in
 from agent_server.remote.a3s_os.wire import exchange
 
+_CUT = "These are the first events. It goes on at the OS."
+
 
 class Refused(Failure):
     def __init__(self, status: int, message: str) -> None:
@@ -35,17 +37,18 @@ class Client:
         self.view: ViewLink | None = None  # the last that an answer held
 
     async def get(self, path: str, **query: object) -> Any:
-        return await self.call("GET", path + f"?{urlencode(query)}" * bool(query))
+        given = {name: value for name, value in query.items() if value != ""}
+        return await self.call("GET", path + f"?{urlencode(given)}" * bool(given))
 
     async def call(self, method: str, path: str, body: object = None, longer: float = 0) -> Any:
         """The answer's payload. It is sent again only if its token was refused."""
-        data = None if body is None else await run_sync(dumps, body)
+        data = body if isinstance(body, bytes | None) else await run_sync(dumps, body)
         token = None
         for _ in range(2):
             token = await self.account.token(refused=token)
             headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
             url, seconds = f"{self.origin}/api/v1{path}", self.account.seconds + longer
-            status, documents = await exchange(method, url, headers, data, seconds)
+            status, documents, is_cut = await exchange(method, url, headers, data, seconds)
             last = documents[-1] if documents else None
             envelope = last if isinstance(last, dict) else {}
             codes = (envelope.get(name) for name in ("code", "statusCode"))
@@ -59,7 +62,7 @@ class Client:
             raise Refused(
                 failed[0], f"A3S OS answered {what} with {failed[0]}. {said}{fix}".strip()
             )
-        if status >= 300 or not documents:
+        if status >= 300 or not (documents or is_cut):
             kind = (
                 "a redirect, which is not followed"
                 if status >= 300
@@ -70,6 +73,8 @@ class Client:
             self.view = link
             if self._on_view:
                 self._on_view(link)
+        if is_cut or len(documents) > 1:
+            return {"events": documents} | ({"note": _CUT} if is_cut else {})
         return last if envelope.get("data") is None else envelope["data"]
 
     async def optional(self, method: str, path: str, body: object = None) -> Json | None:

@@ -55,7 +55,9 @@ async def run_batch(
         await _follow(client, batch_id, show)
     results = await _results(client, batch["invocationIds"][: len(body["inputs"])])
     outcome = {"batchId": batch_id, "worker": worker, "count": len(results), "results": results}
-    if limit.cancelled_caught:
+    if (lost := len(body["inputs"]) - len(results)) > 0:
+        outcome |= {"partial": True, "note": f"The OS made no invocation for {lost} of the tasks."}
+    elif limit.cancelled_caught:
         note = f"Not finished after {seconds:g} s. The same call again waits for the same batch."
         outcome |= {"partial": True, "note": note}
     return outcome

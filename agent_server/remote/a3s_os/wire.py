@@ -19,6 +19,7 @@ _MOST_EVENTS = 1000
 class Answer(NamedTuple):
     status: int
     documents: list[Any]  # one; or with an event stream, each event's. Empty if it is not JSON
+    is_cut: bool = False  # a run may stream for longer than we wait
 
 
 async def exchange(
@@ -30,13 +31,12 @@ async def exchange(
             async with http.exchange(url, sent, body, None, math.inf, method) as response:
                 if not web.is_stream(response):
                     return Answer(response.status_code, _parsed(await web.body_of(response)))
-                answer = Answer(
-                    response.status_code, []
-                )  # a run may stream for longer than we wait
+                answer = Answer(response.status_code, [], is_cut=True)
                 async for event in web.events(response):
                     answer.documents.extend(_parsed(event.data) if event.data else [])
                     if len(answer.documents) >= _MOST_EVENTS:
-                        break
+                        return answer
+                return answer._replace(is_cut=False)
     except ProviderError as error:
         raise Failure(f"A3S OS: {error.cause}.") from None
     except Failure as error:

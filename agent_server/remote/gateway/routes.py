@@ -162,15 +162,15 @@ ROUTES = {
 _SAME_AS_BARE = {"stats", "status", "list"}
 
 
-async def follow(gateway: GatewayConfig, word: str, text: str) -> views.View:
-    """Run the route that `/word text` names."""
+async def follow(gateway: GatewayConfig, word: str, words: list[str]) -> views.View:
+    """Run the route that `/word` names. One word is a line as typed; several a shell has split."""
     from agent_server.remote.gateway.client import ask, segment
 
     name = word
-    while (head := text.split(maxsplit=1)) and f"{name} {head[0]}" in ROUTES:
-        name, text = f"{name} {head[0]}", "".join(head[1:])
+    while (head := _first(words)) and (longer := f"{name} {head[0].lower()}") in ROUTES:
+        name, words = longer, head[1:]
     route = ROUTES[name]
-    given = _arguments(name, text.strip())
+    given = _arguments(name, words)
     method, path = route.request.split()
     values = {key: value for key, value in given.items() if f"{{{key}}}" not in path}
     path = re.sub(r"\{(\w+)\}", lambda found: segment(given[found[1]]), path)
@@ -181,11 +181,19 @@ async def follow(gateway: GatewayConfig, word: str, text: str) -> views.View:
     return await anyio.to_thread.run_sync(route.draw, await ask(gateway, method, path, values))
 
 
-def _arguments(name: str, text: str) -> dict[str, str]:
+def _first(words: list[str]) -> list[str]:
+    """With the first word apart from the rest, if it is not already."""
+    found = len(words) == 1 and re.match(r"""\s*('[^']*'|"[^"]*"|\S+)\s+(\S.*)""", words[0], re.S)
+    return [found[1], found[2]] if found else [each.strip() for each in words]
+
+
+def _arguments(name: str, words: list[str]) -> dict[str, str]:
     wanted = ROUTES[name].arguments.split()
+    leading, rest = (_first(words)[:1], _first(words)[1:]) if len(wanted) > 1 else ([], words)
+    text = " ".join(rest).strip()
     if not wanted and text in _SAME_AS_BARE:
         return {}
-    given = [*map(_unquoted, text.split(maxsplit=len(wanted) - 1))]
+    given = [*map(_unquoted, [*leading, *filter(None, [text])])]
     if not sum(each[0] == "<" for each in wanted) <= len(given) <= len(wanted) or "" in given:
         near = (n for n in ROUTES if n == name or n.rpartition(" ")[0] == name)
         usage = " | ".join(f"{each} {ROUTES[each].arguments}".strip() for each in near)
