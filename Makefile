@@ -9,7 +9,7 @@ VSCODE := editor_extensions/vscode
 # Without npm, the tests that need these are skipped.
 NODE_PROJECTS := $(if $(shell command -v npm),tests/node $(VSCODE))
 
-.PHONY: run test lint setup schema vsix
+.PHONY: run test lint setup schema reference vsix
 
 run: $(VENV)/.installed
 	@$(BIN)/a3s code --workspace "$(DIR)" $(ARGS)
@@ -31,6 +31,9 @@ vsix: $(VSCODE)/node_modules/.installed
 
 schema: $(VENV)/.installed
 	$(BIN)/python -m a3s_acp.schema > acp/schema/extensions.json
+
+reference: $(VENV)/.installed
+	$(BIN)/python -P tests/support/references.py
 
 setup: $(VENV)/.installed-dev $(NODE_PROJECTS:%=%/node_modules/.installed)
 

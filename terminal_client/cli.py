@@ -24,6 +24,8 @@ a3s code [options]                  talk to the agent in this folder
        a3s list                            list the tools
        a3s completions bash|zsh|fish       print a script that completes all this
        a3s --version"""
+_ABOUT = "A coding agent. Run `a3s code` in your project; it guides the set-up."
+_OWN_VERBS = ("resume", "attach", "exec", "acp", "lsp", "update")
 _VIEW_FLAGS = {"size": "WxH", "width": "N", "height": "N"}
 
 
@@ -37,31 +39,39 @@ def _positive(kind: type[int] | type[float]) -> Callable[[str], float]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("a3s", _USAGE, allow_abbrev=False)
+    parser = argparse.ArgumentParser("a3s", _USAGE, _ABOUT, add_help=False, allow_abbrev=False)
     add = parser.add_argument
+    add("-h", "--help", action="store_true", help="show this, or a command's forms")
     add("words", nargs="*", help=argparse.SUPPRESS)
-    add("-V", "--version", action="version", version=f"a3s {__version__}")
+    add("-V", "--version", action="version", version=f"a3s {__version__}", help="print the version")
     add("--workspace", metavar="DIR", help="the folder to work in")
     add("--config", "--explicit-config", metavar="FILE", help="use this config file alone")
     add("--home", metavar="DIR", help="the folder that holds .a3s")
-    add("--model", metavar="PROVIDER/MODEL")
+    add("--model", metavar="PROVIDER/MODEL", help="in place of the config's")
     add("--mode", help="default, plan, auto or yolo")
     add("--effort", help="low, medium, high, xhigh, max or ultracode")
     add("--trust", action="store_true", help="trust the workspace's config for this run")
-    add("--allow", action="append", default=[], metavar="RULE", help="such as 'bash(make test:*)'")
+    add(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="RULE",
+        help="run such calls without asking: 'bash(make test:*)'; repeatable",
+    )
     add("--max-cost", type=_positive(float), metavar="USD", help="stop a session at this cost")
     add("--max-rounds", type=_positive(int), metavar="N", help="tool rounds in one turn")
     add("--timeout", type=_positive(float), metavar="SECONDS", help="for one turn")
     add("--plain", action="store_true", help="line by line: for screen readers, dumb terminals")
     add("--json", action="store_true", help="print the result as JSON")
+    add = parser.add_argument_group("options of exec").add_argument
+    add("--format", choices=["text", "json", "jsonl"], help="the answer, a result, or each event")
+    add("--resume", metavar="ID", help="go on with this session")
+    add("--output-schema", metavar="FILE", help="a JSON Schema for the final answer")
+    add = parser.add_argument_group("options of single commands").add_argument
     add("--follow", action="store_true", help="for run ID: print events until it stops")
     add("--window", metavar="N", help="for ctx show: messages on each side")
     for name, value in _VIEW_FLAGS.items():
         add(f"--{name}", metavar=value, help="for view: the size of its window")
-    add = parser.add_argument_group("options of exec").add_argument
-    add("--format", choices=["text", "json", "jsonl"])
-    add("--resume", metavar="ID", help="go on with this session")
-    add("--output-schema", metavar="FILE", help="a JSON Schema for the final answer")
     return parser
 
 
@@ -70,6 +80,12 @@ def _parse() -> argparse.Namespace:
     split = given.index("--") if "--" in given else len(given)
     flags = parser.parse_intermixed_args(given[:split])
     words = flags.words + given[split + 1 :]
+    if flags.help or words[:2] == ["code", "help"]:
+        about = words[1:] if flags.help else words[2:]
+        if about[0] in _OWN_VERBS if about else flags.help:
+            parser.print_help()
+            parser.exit()
+        words = [words[0], "help", *about[: 1 if flags.help else None]]
     if words[:1] != ["code"]:
         parser.error(f"put {words[0]} before any option" if words else "try `a3s code`")
     flags.verb, *flags.words = words[1:] or [None]

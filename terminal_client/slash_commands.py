@@ -11,6 +11,7 @@ class SlashCommand(NamedTuple):
     prompts: bool | Literal["withArguments"] = False  # whether it is sent as a prompt
     takes_text: bool = False  # what follows its name is sent as typed, as one word
     verbs: Sequence[str] = ()  # after one of these it is a command, whatever `prompts` says
+    group: str = ""  # its heading in a list; an alias has none
 
 
 def announced(update: dict[str, Any]) -> dict[str, SlashCommand]:
@@ -22,6 +23,7 @@ def announced(update: dict[str, Any]) -> dict[str, SlashCommand]:
             each.get("_meta", {}).get("a3s", {}).get("prompt", False),
             each.get("_meta", {}).get("a3s", {}).get("text", False),
             each.get("_meta", {}).get("a3s", {}).get("verbs", ()),
+            each.get("_meta", {}).get("a3s", {}).get("group", ""),
         )
         for each in update["availableCommands"]
     }

@@ -135,8 +135,15 @@ def test_any_client_gets_commands_as_markdown(world):
     updates = agent.client.updates
     agent.client.wait_until(lambda: any("availableCommands" in u.data for u in updates))
     menu = next(u.data for u in updates if u.kind == "available_commands_update")
-    listed = agent.prompt("/help").text
-    assert all(f"| {command['name']}" in listed for command in menu["availableCommands"])
+    overview, listed = agent.prompt("/help").text, agent.prompt("/help all").text
+    for command in menu["availableCommands"]:
+        assert f"| {command['name']}" in listed
+        is_alias = "group" not in command.get("_meta", {}).get("a3s", {})
+        assert f"{',' if is_alias else '|'} {command['name']}" in overview
+    assert "| CONTEXT |" in overview and "| kb ... |" in overview and "kb add" not in overview
+    goal = agent.prompt("/help /goal").text
+    assert "| goal:cancel |" in goal and "| loop" not in goal
+    assert "| cron install" in agent.prompt("/help cadence").text
 
 
 def test_a_views_rows_carry_commands_that_work(agent):

@@ -44,7 +44,7 @@ def test_it_exists_only_once_the_user_or_a_trusted_workspace_configures_it(world
     (update,) = agent.prompt("Hi", say("Hi")).of_kind("available_commands_update")
     hints = {each["name"]: each.get("input") for each in update["availableCommands"]}
     assert hints["obs"] == {"hint": "range|traces|<query>"}
-    assert "graph kb search <query>" in json.dumps(run("help"))
+    assert "graph kb search <query>" in json.dumps(run("help graph"))
     assert "total" in agent.prompt("/graph").text
     assert "gateway" not in json.dumps(world.model.requests[-1].json()["tools"])
 

@@ -111,7 +111,12 @@ def test_menus_complete_commands_and_files(world):
     world.write("my notes.md", "")
     world.model.play([say("Read.")])
     with FullScreen(world) as screen:
-        screen.ready().type("/effrt")
+        screen.ready().type("/")
+        screen.see("\u276f /help", "/model", "/undo")
+        screen.type("kb ")
+        screen.see("/kb add | delete | import")
+        screen.press("ctrl+u")
+        screen.type("/effrt")
         screen.see("/effort")
         screen.press("tab")
         see_typed(screen, "/effort")

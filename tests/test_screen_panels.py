@@ -90,15 +90,16 @@ def test_help_services_logs_and_themes(world):
 
     with FullScreen(world, size=(80, 24)) as screen:
         screen.ready().send("/help")
-        screen.see("Commands   Keys", "/auto", "· 1 of ")
+        screen.see("Session   Model   Context", "Prompts   Keys", "/undo", "· 1 of ")
         screen.mouse(WHEEL_DOWN, 5, 10)
         screen.press("pagedown")
         screen.see("· 12 of ")
-        screen.press("tab")
+        screen.press("shift+tab")
         screen.see("Shift+Enter, Ctrl+J")
         screen.send("keybind")
         screen.see("\u276f /keybindings")
         look_at(screen, "", "── Keys", "Alt+Enter")
+        look_at(screen, "/help kb", "kb import [path]")
         world.model.pages["/v1/models"] = {"data": [{"id": "m"}]}
         look_at(screen, "/services", "lists 1 model(s)")
         look_at(screen, "/logs", "Server log")

@@ -27,16 +27,16 @@ async def thinking(ctx: CommandContext) -> views.Document:
     return views.text(f"Thinking: {'off' if choices.thinking else 'on'}")
 
 
-def _register_mode_command(name: str, chosen: str) -> None:
+def _register_mode_command(chosen: str) -> None:
     async def switch(ctx: CommandContext) -> views.View:
         return _choose(ctx, "mode", chosen)
 
     switch.__doc__ = f"Switch to {chosen} mode, and send any text that follows."
-    command(name)(switch)
+    command(*(name for name, mode in MODE_COMMANDS.items() if mode == chosen))(switch)
 
 
-for _name, _mode in MODE_COMMANDS.items():
-    _register_mode_command(_name, _mode)
+for _mode in set(MODE_COMMANDS.values()):
+    _register_mode_command(_mode)
 
 
 def _choose(ctx: CommandContext, option: str, value: str | None) -> views.View:

@@ -28,42 +28,16 @@ from agent_server.session.session import Session
 from agent_server.session.turn import Driver, Lead
 
 _LONGEST_PAUSE = 15  # seconds between two lines of progress
-_MODULES = (
-    "help",
-    "models",
-    "choices",
-    "sessions",
-    "background",
-    "runs",
-    "context",
-    "review",
-    "status",
-    "top",
-    "tools",
-    "mcp",
-    "mcp_login",
-    "permissions",
-    "undo",
-    "agents",
-    "worktrees",
-    "goals",
-    "loops",
-    "cron",
-    "batch",
-    "history",
-    "memory",
-    "kb",
-    "code",
-    "semantic",
-    "skills",
-    "assets",
-    "a3s_os",
-    "capabilities",
-    "browser",
-    "config",
-    "setup",
-    "offers",
-)
+# The modules that hold commands, under their headings in /help.
+GROUPS = {
+    "Session": "help status undo review sessions background runs",
+    "Model": "models choices",
+    "Context": "context history memory kb code semantic",
+    "Agents": "goals loops cron agents worktrees batch top",
+    "Tools": "tools capabilities browser mcp mcp_login skills",
+    "Assets": "assets a3s_os",
+    "Setup": "config setup offers permissions",
+}
 MODE_COMMANDS = {
     "plan": "plan",
     "ask": "plan",
@@ -138,6 +112,10 @@ class Command(NamedTuple):
         return " ".join((inspect.getdoc(self.function) or "").split())
 
     @property
+    def module(self) -> str:
+        return self.function.__module__.rpartition(".")[2]
+
+    @property
     def arguments(self) -> str:
         declared = fields(self.function).items()
         return " ".join(f"<{name}>" if field.required else f"[{name}]" for name, field in declared)
@@ -177,7 +155,7 @@ def command(
 @cache
 def commands() -> dict[str, Command]:
     """By every name that they answer to."""
-    for module in _MODULES:
+    for module in " ".join(GROUPS.values()).split():
         import_module(f"agent_server.commands.{module}")
     return dict(sorted(_commands.items()))
 
@@ -310,7 +288,7 @@ async def run_command(context: CommandContext, words: Sequence[str]) -> View:
             return _masked(await gateway.run(context, words[0], [*words[1:]]))
         if words and words[0] in load_library(config).commands:
             raise BadInput(f"{words[0]} starts a turn. Send it as one: a3s code exec /{words[0]}")
-        raise BadInput(_unknown(words[0] if words else ""))
+        raise BadInput(unknown(words[0] if words else ""))
     found, given = commands()[" ".join(words[:size])], words[size:]
     names = fields(found.function)
     if not found.takes_rest and names and given[-2:-1] == [f"--{[*names][-1]}"]:
@@ -338,10 +316,10 @@ def _masked(view: View) -> View:
     return masked
 
 
-def _unknown(word: str) -> str:
+def unknown(word: str) -> str:
     from difflib import get_close_matches
 
-    close = get_close_matches(word[:100], commands(), 1)
+    close = get_close_matches(word[:100], commands(), 1, 0.7)
     return (
         f"There is no command {word[:100]}. {f'Did you mean {close[0]}?' if close else 'Try help.'}"
     )

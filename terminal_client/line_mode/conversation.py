@@ -349,7 +349,9 @@ def _as_picker(title: str, view: views.View) -> views.View:
 
 def _with_own_commands(listed: views.View) -> views.View:
     assert listed["type"] == "table"
-    listed["rows"] = [r for r in listed["rows"] if r["cells"][0].split()[0] not in _OWN_COMMANDS]
-    for name, each in _OWN_COMMANDS.items():
-        listed["rows"].append({"cells": [f"{name} {each.hint}".strip(), each.description]})
+    heading, *rest = (r for r in listed["rows"] if r["cells"][0].split(" ")[0] not in _OWN_COMMANDS)
+    own = [
+        [f"{name} {each.hint}".strip(), each.description] for name, each in _OWN_COMMANDS.items()
+    ]
+    listed["rows"] = [heading, *views.table([], own)["rows"], *rest]
     return listed

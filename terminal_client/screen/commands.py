@@ -23,25 +23,34 @@ FUNCTIONS: dict[str, Function] = {}
 COMMANDS: dict[str, SlashCommand] = {}
 
 
-def _command(name: str, *aliases: str, hint: str = "") -> Callable[[Function], Function]:
+def _command(
+    name: str, *aliases: str, hint: str = "", group: str = "Session"
+) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         FUNCTIONS.update(dict.fromkeys((name, *aliases), function))
-        COMMANDS[name] = SlashCommand(inspect.getdoc(function) or "", hint)
+        described = SlashCommand(inspect.getdoc(function) or "", hint)
+        COMMANDS.update(dict.fromkeys(aliases, described))
+        COMMANDS[name] = described._replace(group=group)
         return function
 
     return register
 
 
-@_command("help")
-async def _help(screen: "Screen", argument: str) -> None:
-    """List the commands and the keys."""
+@_command("help", hint="[name]")
+async def _help(screen: "Screen", name: str) -> None:
+    """List the commands and the keys. Name a command for all its forms."""
     await screen.server.ready()
-    listed = sorted(screen.all_commands().items())
-    items = [Item([f"/{name}", each.description], f"/{name} ", "Commands") for name, each in listed]
+    word = name.removeprefix("/").partition(" ")[0]
+    if word == "all" or word in screen.model.commands:
+        await screen.server.show_command(["help", name])
+        return
+    listed = ((n, each) for n, each in screen.all_commands().items() if each.group)
+    items = [Item([f"/{n}", each.description], f"/{n} ", each.group) for n, each in listed]
     screen.open(ListPanel("Help", items + _key_items(), screen.composer.set_text))
+    screen.field.insert_text(name)
 
 
-@_command("keybindings")
+@_command("keybindings", group="Setup")
 async def _keybindings(screen: "Screen", argument: str) -> None:
     """List the keys."""
     screen.open(ListPanel("Keys", _key_items(), screen.composer.set_text))
@@ -54,7 +63,7 @@ async def _exit(screen: "Screen", argument: str) -> None:
         screen.leave()
 
 
-@_command("update")
+@_command("update", group="Setup")
 async def _update(screen: "Screen", argument: str) -> None:
     """Upgrade a3s from where it was installed from, and come back to this session."""
     from terminal_client.umbrella.installation import find_installation
@@ -109,7 +118,7 @@ async def _fork(screen: "Screen", session_id: str) -> None:
     await screen.server.fork(session_id)
 
 
-@_command("theme", hint="[name]")
+@_command("theme", hint="[name]", group="Setup")
 async def _theme(screen: "Screen", name: str) -> None:
     """Choose the colours."""
     names = {AUTO: "dark or light, as the terminal is", **dict.fromkeys(THEMES, "")}
@@ -169,7 +178,7 @@ async def _print(screen: "Screen", argument: str) -> None:
     await screen.outside(show)
 
 
-@_command("image", hint="<path>")
+@_command("image", hint="<path>", group="Context")
 async def _image(screen: "Screen", path: str) -> None:
     """Attach an image to the next message."""
     file = Path(screen.model.cwd, os.path.expanduser(path))
@@ -178,7 +187,7 @@ async def _image(screen: "Screen", path: str) -> None:
     screen.composer.attach_image(file.read_bytes())
 
 
-@_command("ide", hint="[path]")
+@_command("ide", hint="[path]", group="Tools")
 async def _ide(screen: "Screen", path: str) -> None:
     """Browse and edit files."""
     from terminal_client.screen.panels.ide import IdePanel
@@ -217,7 +226,7 @@ async def _toggle_queue(screen: "Screen", argument: str) -> None:
     screen.flash(f"During a turn, Enter now {'queues' if screen.model.queueing else 'steers'}.")
 
 
-@_command("logs")
+@_command("logs", group="Setup")
 async def _logs(screen: "Screen", argument: str) -> None:
     """Show the end of the server's diagnostic output."""
     from terminal_client.screen.panels.pages import PagePanel, text_pieces

@@ -155,6 +155,7 @@ class Frame:
             below = [rule(width), *overlay]
         else:
             overlay, below = [], chrome.pinned(model, width, screen.viewport.top is not None)
+            below += screen.menu.usage(width)
         below = below[-max(0, room) :]
         self._head, self._overlay_at = (
             len(head),

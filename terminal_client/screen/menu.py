@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from terminal_client.screen.drawing.lines import Line
+from terminal_client.screen.drawing.lines import DIM, Line, indented, paragraphs
 from terminal_client.screen.fuzzy import Index, rank
 from terminal_client.screen.panels.lists import Item, Rows
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 _HEIGHT, _MOST = 8, 100
 _SLICE_SECONDS = 0.008
 _FRESH_SECONDS = 30
+_USAGE_LINES = 3
+# These come first among equal matches, and so fill the menu of a bare slash.
+_EVERYDAY = ("help", "model", "plan", "diff", "undo", "compact", "resume", "clear")
 
 
 class Menu:
@@ -57,6 +60,16 @@ class Menu:
     def draw(self, width: int, height: int) -> list[Line]:
         return self.rows.draw(width, min(height, _HEIGHT))
 
+    def usage(self, width: int) -> list[Line]:
+        """What may follow a command's name, until its first argument is complete."""
+        typed = re.fullmatch(r"/(\S+) \S*", self._buffer.text[:300])
+        known = typed and self._screen.all_commands().get(typed[1])
+        if not typed or not known or not known.hint:
+            return []
+        text = f"/{typed[1]} {known.hint[:500].replace('|', ' | ')}"
+        lines = paragraphs(text, max(1, width - 4), DIM)[:_USAGE_LINES]
+        return indented(lines, (("", "   "),))
+
     def accept(self) -> bool:
         """Put the choice into the input. True if it is a command that can run as it is."""
         chosen = self.rows.items[self.rows.cursor]
@@ -79,10 +92,13 @@ class Menu:
 
     def _commands(self, query: str) -> list[Item]:
         commands = self._screen.all_commands()
+        usual = {name: n for n, name in enumerate(dict.fromkeys([*_EVERYDAY, *commands]))}
         ranked = sorted(
-            (found, name) for name in commands if (found := rank(query, name)) is not None
+            (found, usual[name], name)
+            for name, each in commands.items()
+            if (query or each.group) and (found := rank(query, name)) is not None
         )
-        return [Item([f"/{name}", commands[name].description], name) for _, name in ranked]
+        return [Item([f"/{name}", commands[name].description], name) for *_, name in ranked]
 
     def _go_on(self, search: Iterator[list[str]]) -> None:
         """A slice of the search, then back to the keyboard."""

@@ -88,7 +88,7 @@ def _offered(parser: ArgumentParser, before: list[str], current: str) -> list[st
 def _commands(flags: list[str]) -> list[list[str]]:
     """The words of each command that the server has, with this config."""
     with suppress(subprocess.SubprocessError, ValueError):
-        asked = [*A3S, "code", "help", "--json", *flags]
+        asked = [*A3S, "code", "help", "all", "--json", *flags]
         listing = subprocess.check_output(asked, stdin=subprocess.DEVNULL, timeout=_SECONDS)
         usages = (row["cells"][0] for row in json.loads(listing)["rows"])
         return [re.split(r"[<\[]", usage)[0].split() for usage in usages]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from a3s_acp.codec import Json
 from a3s_acp.views import Fence, inert
 from agent_server.assets.families import FAMILIES
+from agent_server.commands.help import GATEWAY, PROMPTS, built_in_forms
 from agent_server.commands.mcp_prompts import prompt_commands
 from agent_server.commands.registry import (
     MODE_COMMANDS,
@@ -141,16 +142,20 @@ class Translator(ABC):
         return {"configOptions": options}
 
     def commands(self) -> Json:
-        """`_meta.a3s` tells our clients how to send each."""
-        listed = [(*entry, _how_to_send(entry[0])) for entry in menu()]
+        """`_meta.a3s` tells our clients how to send each, and where to list it."""
+        groups = {form.name: {"group": form.group} for form in built_in_forms()}
+        listed = [(*entry, _how_to_send(entry[0]) | groups.get(entry[0], {})) for entry in menu()]
+        places = {name: place for place, name in enumerate(groups)}
+        listed.sort(key=lambda entry: places.get(entry[0], len(places)))
+        as_prompt = {"prompt": True, "group": PROMPTS}
         listed += [
-            (name, each.description[:200], each.argument_hint, {"prompt": True})
+            (name, each.description[:200], each.argument_hint, as_prompt)
             for name, each in written_commands(self._session.library).items()
         ]
-        listed += [(*entry, {"prompt": True}) for entry in prompt_commands(self._session)]
+        listed += [(*entry, as_prompt) for entry in prompt_commands(self._session)]
         if gateway := gateway_commands(self._session.catalog.config):
             listed += [
-                (*entry, {"text": gateway.takes_text(entry[0])})
+                (*entry, {"text": gateway.takes_text(entry[0]), "group": GATEWAY})
                 for entry in gateway.menu()
                 if entry[0] not in self._session.library.commands
             ]
