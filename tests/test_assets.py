@@ -101,6 +101,9 @@ def test_no_secret_is_among_the_files_to_share(world):
     assert re.findall(r"agents/reviewer/(\S+)", shared) == [".gitignore", "agent.md"]
     assert len(left_out.strip().split("\n")) == len(secret)
     assert "wide.txt: it holds a key, on line 2" in left_out and "on line 262,140" in left_out
+    (world.work / "linked.md").symlink_to(world.write("../home/diary.md", "Private."))
+    assert "links out of the workspace" in commands.error("agent", "review", "linked.md")
+    assert "diary.md (" in commands.text("agent", "files", "../home/diary.md")
     world.write("one/agent.md", (AGENT + KEY).encode("utf-16"))
     assert "agent.md cannot be shared: it holds a key" in commands.error("agent", "files", "one")
 

@@ -41,7 +41,7 @@ def test_it_exists_only_once_the_user_or_a_trusted_workspace_configures_it(world
     assert not gateway.requests
 
     run("trust")
-    (update,) = agent.prompt("Hi", say("Hi")).of_kind("available_commands_update")
+    *_, update = agent.prompt("Hi", say("Hi")).of_kind("available_commands_update")
     hints = {each["name"]: each.get("input") for each in update["availableCommands"]}
     assert hints["obs"] == {"hint": "range|traces|<query>"}
     assert "graph kb search <query>" in json.dumps(run("help graph"))

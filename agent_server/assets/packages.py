@@ -126,13 +126,18 @@ def folders_of(family: Family, config: Config) -> list[Path]:
 
 def local_packages(family: Family, config: Config) -> list[Package]:
     found: dict[Path, Package] = {}
-    root = str(config.places.root)
     for top in folders_of(family, config):
-        is_theirs = is_within(str(top), [root]) and config.places.root != config.places.home
         for package in _below(family, top):
-            if not is_theirs or is_within(str(package.path), [root]):  # no link may lead out
+            if not _leads_out(config, top, package):
                 found.setdefault(package.path, package)
     return sorted(found.values(), key=lambda each: (each.name.lower(), each.path))
+
+
+def _leads_out(config: Config, way: Path, package: Package) -> bool:
+    """A repository's link must not have another of the user's folders shared or edited."""
+    root = [str(config.places.root)]
+    is_theirs = is_within(os.path.abspath(way), root) and config.places.root != config.places.home
+    return is_theirs and not is_within(str(package.path), root)
 
 
 def _below(family: Family, top: Path) -> Iterator[Package]:
@@ -156,6 +161,8 @@ def find_package(family: Family, config: Config, wanted: str) -> Package:
     """By its path, or by its name."""
     path = config.places.expand(wanted.replace("\0", ""))
     if package := open_package(family, path):
+        if _leads_out(config, path, package):
+            raise BadInput(f"{path} links out of the workspace. To use it, name {package.path}")
         return package
     everything = local_packages(family, config)
     named = [each for each in everything if wanted in (each.name, each.path.name)]
