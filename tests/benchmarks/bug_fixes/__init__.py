@@ -1,0 +1,1 @@
+"""Bugs that public packages had and fixed, as tasks for a model. See docs/evaluation.md."""
