@@ -88,6 +88,6 @@ def test_mistakes_are_explained_and_the_conversation_goes_on(world):
 
     for line, complaint in mistakes.items():
         assert complaint in result.stdout.partition(f"> {line}\n")[2].splitlines()[0]
-    assert all(f"\n{name} " in result.stdout for name in ("stats", "clear", "resume", "exit"))
+    assert all(f"\n{name} " in result.stdout for name in ("stats, cost", "clear", "resume", "exit"))
     assert "Still here." in result.stdout
     assert result.returncode == 2
