@@ -93,6 +93,7 @@ def test_runs_never_overlap_and_the_kill_switch_stops_one(world):
 @needs_sandbox
 def test_a_loop_killed_in_mid_run_picks_up_from_its_state(world):
     world.write("old.txt", "x\n")
+    world.write("kept.txt", "x\n")
     commit_all(world)
     folder = spec(world, 'level = "L3"\ngoal = "Make both until `cat one two` passes"')
     agent = world.agent("--mode", "auto")
@@ -105,15 +106,37 @@ def test_a_loop_killed_in_mid_run_picks_up_from_its_state(world):
     agent.client.kill()
     assert not (world.work / "one").exists()
 
-    world.model.play([write("two"), say("Both are made.")])
-    judge_plays(world, verdict("yes"))
-    assert world.run("loop", "run", "tidy", "--mode", "auto").returncode == 0
+    # What the checker's commands change reaches neither the maker nor the user.
+    world.model.play([write("two"), say("Both are made."), call("ls"), say("They are.")])
+    meddle = "echo y | tee one kept.txt old.txt stray; rm half; echo stray >.gitignore"
+    objection = [call("bash", command=meddle), verdict("no")]
+    judge_plays(world, *objection, call("bash", command="echo y >two; touch late"), verdict("yes"))
+    ran = world.run("loop", "run", "tidy", "--mode", "auto")
+    assert ran.returncode == 0 and "undone: late, two" in ran.stdout
+    assert "stray" not in tool_results(makers_requests(world)[-1])[-1]
     resumed = world.model.requests[4].body
     assert all(words in resumed for words in (b"interrupted", b"One is made", b"two: No such"))
-    assert sorted(path.name for path in world.work.glob("[a-z]*")) == ["half", "one", "two"]
+    files = {path.name: path.read_text() for path in world.work.glob("[a-z]*")}
+    assert files == dict.fromkeys(["half", "kept.txt", "one", "two"], "x\n")
     assert b"old.txt (deleted)" in judges_requests(world)[0].body
     assert "resumed after 1 check" in (folder / "RUN_LOG.md").read_text()
     assert worktrees(world) == []
+
+
+@needs_sandbox
+def test_a_kill_during_the_check_keeps_only_the_makers_changes(world):
+    world.write("a", "x\n")
+    commit_all(world)
+    spec(world, 'level = "L3"')
+    agent = world.agent("--mode", "auto", "--trust")
+    judge_plays(world, call("bash", command="echo y >made; touch stray"), ENDLESS)
+    agent.start("/loop run tidy", write("made"), say("Made."))
+    agent.client.wait_until(lambda: len(judges_requests(world)) == 2)
+    agent.client.kill()
+    world.model.play([say("It is made.")])
+    judge_plays(world, verdict("yes"))
+    assert world.run("loop", "run", "tidy", "--mode", "auto", "--trust").returncode == 0
+    assert (world.work / "made").read_text() == "x\n" and not (world.work / "stray").exists()
 
 
 @needs_sandbox

@@ -129,6 +129,22 @@ class ChangeSet:
             return git.query(self.root, self._env, "cat-file", "blob", version["key"])
         return None
 
+    def put(self, path: Path, version: Version | None) -> bool:
+        """In a worktree, in place of what is there. False if it cannot be done."""
+        content = self.content(version) if version else b""
+        if content is None or os.path.realpath(path.parent) != str(path.parent):
+            return False
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        if version and stat.S_ISLNK(version["mode"]):
+            os.symlink(content, path)
+        elif version:
+            path.write_bytes(content)
+            path.chmod(stat.S_IMODE(version["mode"]))
+        return True
+
     def text(self, version: Version | None) -> str | None:
         """None unless it is a file that the edit tools could have written."""
         data = self.content(version) if version and stat.S_ISREG(version["mode"]) else None

@@ -20,7 +20,7 @@ from anyio.from_thread import check_cancelled
 from agent_server.config.places import Places, append_private, stored_lines
 from agent_server.errors import Failure
 from agent_server.facts.types import FileDelta
-from agent_server.workspace import git
+from agent_server.workspace import disk, git
 from agent_server.workspace.change_sets import ChangeSet, records_of, version_of
 from agent_server.workspace.installs import lend_installs
 from agent_server.workspace.processes import env_outside
@@ -50,7 +50,7 @@ class Worktree:
         self.changes = ChangeSet(places, name, env)
         self._places, self._env = places, env_outside([str(places.root)], env)
         self._start, self._edited = (self.changes.folder / each for each in ("start", "edited"))
-        self._lock = -1
+        self._held, self._lock = self.changes.folder / "held", -1
 
     def create(self, title: str, may_copy: MayCopy) -> None:
         """Raises NoWorktree."""
@@ -85,34 +85,46 @@ class Worktree:
         """Go on from another worktree's changes. Those to files that differ by now stay there."""
         left = []
         for delta in sorted(earlier.deltas, key=lambda each: each["after"] is not None):
-            path, after = self.path / delta["path"], delta["after"]
-            content = earlier.content(after) if after else b""
-            is_direct = os.path.realpath(path.parent) == str(path.parent)
-            if content is None or not is_direct or version_of(str(path)) != delta["before"]:
+            path = self.path / delta["path"]
+            if version_of(str(path)) == delta["before"] and earlier.put(path, delta["after"]):
+                self.note_edit(path)
+            else:
                 left.append(delta)
-                continue
-            self.note_edit(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
-            if after and stat.S_ISLNK(after["mode"]):
-                os.symlink(content, path)
-            elif after:
-                path.write_bytes(content)
-                path.chmod(stat.S_IMODE(after["mode"]))
         earlier.keep_only(left)
 
-    def changes_so_far(self) -> list[FileDelta]:
-        """Their contents can be had from `changes`."""
+    def hold(self) -> list[FileDelta]:
+        """The changes so far, with their contents in `changes`. `go_back` returns to them, and
+        so does `finish`, even after a crash."""
         deltas = list(self._differences())
         for delta in deltas:
             if delta["after"]:
                 self.changes.store(f"{self.path}/{delta['path']}", delta["after"])
+        disk.swap_in(self._held, json.dumps({d["path"]: d["after"] for d in deltas}).encode())
         return deltas
+
+    def go_back(self) -> list[str]:
+        """Undo what has changed since `hold`, and name those files."""
+        held, undone = json.loads(self._held.read_bytes()), []
+        for _ in range(2):  # a .gitignore that is put back may bring more files to light
+            now = {each["path"]: each for each in self._differences()}
+            wanted = {name: each["before"] for name, each in now.items()} | held
+            for name in sorted(wanted, key=lambda name: (wanted[name] is not None, name)):
+                if name in now and now[name]["after"] == wanted[name]:
+                    continue
+                if not self.changes.put(self.path / name, wanted[name]):
+                    raise OSError(f"{name} could not be put back")
+                undone.append(name)
+            if not any(name.endswith(".gitignore") for name in undone):
+                break
+        self._held.unlink()
+        return undone
 
     def finish(self) -> None:
         """Keep what has changed, and remove the rest. If that fails, everything stays."""
         try:
             if self._start.exists() and self.path.is_dir() and not self.changes.is_saved:
+                if self._held.exists():
+                    self.go_back()
                 self.changes.save(list(self._differences()), self.path)
             self._remove()
             self.changes.keep_only(self.changes.deltas)

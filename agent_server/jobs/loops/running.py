@@ -7,6 +7,7 @@ from typing import Any
 import anyio
 from anyio.to_thread import run_sync
 
+from a3s_acp.codec import valid_unicode
 from agent_server.errors import BadConfig, Failure
 from agent_server.facts.store import new_session_id
 from agent_server.facts.types import FileDelta, Part, Reply, Spend, TurnStop, UserMessage, new_id
@@ -216,7 +217,7 @@ class _Run:
         )
         await self._pass_mark_on(maker)
         await self._write_state("under way", "This report has not been checked yet.")
-        deltas = await run_sync(worktree.changes_so_far) if worktree and loop.writes else []
+        deltas = await run_sync(worktree.hold) if worktree and loop.writes else []
 
         async def done() -> str:
             if worktree:
@@ -233,6 +234,10 @@ class _Run:
         if not (finding := self._trespass(files - self._files_before)):
             condition = loop.condition._replace(judged=True)
             finding = await checking.check(maker, condition, self._checker, (files, words), done)
+        if worktree and loop.writes and (undone := await run_sync(worktree.go_back)):
+            names = valid_unicode(", ".join(sorted({*undone})[:10]))
+            if (note := f"What the check changed was undone: {names}.") not in self._notes:
+                self._notes.append(note)
         await self._pass_mark_on(maker)
         await self._write_state("under way", str(finding))
         await self._save(checks=self._progress.checks + (finding.verdict == "failed"))
@@ -290,7 +295,7 @@ class _Run:
             return Finding("failed", self._uncollected)
         if not (self._worktree and (changes := self._worktree.changes).is_saved):
             return finding
-        # The checker's commands have run since the last look.
+        # A maker that was stopped has worked since the last look.
         files = await self._files(self._session, await run_sync(lambda: changes.deltas))
         finding = self._trespass(files) or finding
         if finding.verdict == "passed" and self._loop.spec.level == "L3":
