@@ -1,12 +1,16 @@
 """`a3s code batch` without a cluster."""
 
+import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from agent_server.config.places import Places
 from agent_server.facts.log import Blobs
+from agent_server.workspace.change_sets import ChangeSet
 from support.batches import LINES, check_every_kind, results_of, start_batch, write_tasks
+from support.screen_turns import program
 from support.scripted_model import call, say
 from support.turns import NEVER
 from support.undoing import commit_all, view
@@ -38,6 +42,53 @@ def test_a_sandbox_does_not_depend_on_the_other_tasks_worktrees(world):
     assert world.run("batch", write_tasks(world, "A"), "--mode", "auto").returncode == 0
     [output] = tool_results(world.model.requests[-1])
     assert output.split() == ["0", "closed"]
+
+
+@needs_sandbox
+def test_a_worktree_may_vanish_while_the_sandbox_is_set_up(world):
+    world.write("a", "a")
+    commit_all(world)
+    world.git("worktree", "add", "-q", "--detach", str(world.root / "other"))
+    gone = world.work / ".git/worktrees/other"
+    remove = f'case "$*" in *{gone}*) /bin/rm -r {gone};; esac'
+    real = shutil.which("bwrap", path=world.env["PATH"])
+    world.env["PATH"] = program(world, "bwrap", f'{remove}\nexec {real} "$@"')
+    assert world.agent("--mode", "auto").result(call("bash", command="touch b; ls")) == "a\nb"
+    assert not gone.exists()
+
+
+def test_a_task_never_works_in_the_users_files_or_another_workspaces_copy(world):
+    world.write("a", "a")
+    commit_all(world)
+    world.git("clone", "-q", ".", str(other := world.root / "other"))
+    arguments, second_has_ended = (write_tasks(world, "A"), "--mode", "yolo"), []
+    write = call("write", file_path="made", content="x")
+    waits = say("Did.", pause=(0, lambda: second_has_ended))
+    world.model.routes = {"job A.": [write, waits, write, say("Did.")]}
+    with start_batch(world, *arguments) as first:
+        eventually(lambda: len(world.model.requests) == 2)
+        second_has_ended.append(world.run("batch", *arguments, cwd=other))
+        assert results_of(first.communicate()[0])["A"]["files"] == ["made"]
+    assert (world.work / "made").exists() and (other / "made").exists()
+
+    shutil.rmtree(copies := world.home / ".local/state/a3s/worktrees")
+    copies.touch()
+    [result] = results_of(world.run("batch", arguments[0], "again", *arguments[1:]).stdout).values()
+    assert result["status"] == "failed" and "no copy to work in" in result["error"]
+
+
+def test_a_merge_does_not_follow_a_link_that_it_has_just_made(world):
+    world.git("init", "-q")
+    (outside := world.root / "outside").mkdir()
+    sides = {"link": (0o120777, bytes(outside)), "link/x": (0o100644, b"\0")}
+    deltas = [
+        {"path": path, "before": None, "after": {"mode": mode, "key": str(mode)}}
+        for path, (mode, _) in sides.items()
+    ]
+    changes = ChangeSet(Places(world.home, world.work, world.work), "odd", {})
+    changes.receive("odd", deltas, {str(mode): data for mode, data in sides.values()})
+    said = world.agent("--mode", "auto").prompt("/worktree apply odd").text
+    assert "Not applied" in said and not [*outside.iterdir()]
 
 
 def test_bad_lines_are_named_before_anything_runs(world):

@@ -179,7 +179,10 @@ class _Merge:
         return due
 
     def _put(self, group: Sequence[FileDelta]) -> None:
-        for delta in self._still_to_do(group):  # the approval may have taken a while
+        for delta in group:
+            # The approval may have taken a while, and a link just made may be on this one's way.
+            if not self._still_to_do([delta]):
+                continue
             path, before, after = self._path(delta), *_sides(delta)
             try:
                 if before and after and versions.same(before, after):

@@ -56,13 +56,16 @@ class Member:
         self.changes: ChangeSet | None = None
         self._mark: str | None = None
 
-    async def run(self, apart: bool, cluster: "Cluster | None" = None) -> None:
+    async def run(
+        self, apart: bool, cluster: "Cluster | None" = None, or_in_place: bool = True
+    ) -> None:
+        """With `or_in_place`, one that can get no worktree works in its parent's files."""
         try:
             if cluster:
                 self.changes = cluster.changes_of(self._id)
                 self.report, self._mark = await cluster.run(self._task, self.changes, self._label)
             elif apart:
-                await self._run_apart()
+                await self._run_apart(or_in_place)
             elif self.writes:
                 async with self._parent.background.writing:
                     await self._run_in_place()
@@ -90,7 +93,7 @@ class Member:
         async with parent.background.slots, child_of(parent, task, self._id, self._label) as child:
             self.report = await work(child, task)
 
-    async def _run_apart(self) -> None:
+    async def _run_apart(self, or_in_place: bool) -> None:
         from agent_server.jobs.isolation import finish, make_worktree, work_in
         from agent_server.workspace.worktrees import NoWorktree
 
@@ -107,6 +110,8 @@ class Member:
                     if problem := await finish(worktree):
                         self.report = self.report._replace(problem=problem)
         except NoWorktree as error:
+            if not or_in_place:
+                raise Failure(f"it has no copy to work in, because {error}") from None
             self.why_in_place = str(error)
             await self.run(apart=False)
             note = f"It ran in your own files, one writer at a time, because {error}."

@@ -43,7 +43,8 @@ _MOST_DIFF, _LOCK_SECONDS, _TASKS_PER_SWEEP = 100_000, 5, 50
 async def run_batch(session: Session, path: Path, again: bool) -> tuple[Counter[Status], Path]:
     """How many tasks have each status, and the file of their results."""
     try:
-        entries = await run_sync(read_tasks, path, cache(partial(role_named, session)))
+        roles = cache(partial(role_named, session))
+        entries = await run_sync(read_tasks, path, session.places.root, roles)
     except BadLines as error:
         for problem in error.problems:
             session.emit(Notice("warning", mask(problem)))
@@ -151,7 +152,7 @@ class _Batch:
         log.unlink(missing_ok=True)
         await run_sync(changes.discard)  # of an attempt that did not finish
         member = Member(session, entry.task, label, entry.key)
-        await member.run(member.writes, cluster)
+        await member.run(member.writes, cluster, or_in_place=False)
         report = member.report
         result: Result = {"status": "done", "text": report.text}
         self._take_denials(label, result)

@@ -38,7 +38,8 @@ class BadLines(BadInput):
         self.problems = problems
 
 
-def read_tasks(path: Path, role_named: Callable[[str], Role]) -> list[Entry]:
+def read_tasks(path: Path, root: Path, role_named: Callable[[str], Role]) -> list[Entry]:
+    """Keys differ by workspace, since they name worktrees, and all of those share a folder."""
     entries: list[Entry] = []
     problems: list[str] = []
     taken: dict[str, int] = {}  # id: line
@@ -55,10 +56,10 @@ def read_tasks(path: Path, role_named: Callable[[str], Role]) -> list[Entry]:
         except (ValueError, Failure) as error:
             problems.append(f"line {number}: {error}")
         else:
-            digest = _digest(path, json.dumps(line._replace(agent=role.name), sort_keys=True))
+            digest = _digest(root, path, json.dumps(line._replace(agent=role.name), sort_keys=True))
             repeats[digest] += 1
             task = Task(role, line.prompt, f"task {name}", line.output_schema, line.max_steps)
-            entries.append(Entry(name, _digest(path, f"{digest} {repeats[digest]}"), task))
+            entries.append(Entry(name, _digest(digest, repeats[digest]), task))
         if len(problems) == _MOST_NAMED:
             problems.append("The rest was not read.")
             break
@@ -108,5 +109,5 @@ def _read_line(text: str) -> _Line:
     return line
 
 
-def _digest(path: Path, text: str) -> str:
-    return hashlib.sha256(os.fsencode(path) + text.encode()).hexdigest()[:16]
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]

@@ -14,13 +14,13 @@ import anyio.to_thread
 from agent_server.policy.gate import Gate
 from agent_server.policy.paths import is_within
 from agent_server.workspace.processes import env_outside, path_outside
-from agent_server.workspace.sandbox.backend import Backend, Confinement
+from agent_server.workspace.sandbox.backend import Backend, Confinement, NoSandbox
 from agent_server.workspace.sandbox.layout import Layout
 from agent_server.workspace.sandbox.proxy import Admit, Proxy
 from agent_server.workspace.sandbox.stale import StaleFiles
 from agent_server.workspace.sandbox.unmountable import Expected, put_back
 
-_MAX_RELAYS = 256
+_MAX_RELAYS, _TRIES = 256, 5
 _IN_TMP = re.compile(r"(?<![\w./}])(?:/var)?/tmp/[\w./+@-]+")
 _DIRECT = b"localhost,127.0.0.1,::1,0.0.0.0"
 # They lead to the host's services, which are out of reach.
@@ -78,15 +78,21 @@ class Sandbox:
             if self._layout is None or not self._layout.suits(gate):
                 self._layout = await anyio.to_thread.run_sync(Layout, gate, env)
             await self._relay_host_ports()
-            confinement, expected = await anyio.to_thread.run_sync(
-                self._layout.confinement, gate, runs_git
-            )
-            if only_reads:
-                confinement = self._layout.only_reading(confinement, self._temporary)
-                expected = {}
-            prefix = await self._backend.wrap(
-                confinement, lambda port: gate.judge_host(f"localhost:{port}").action == "allow"
-            )
+            for tries_left in reversed(range(_TRIES)):
+                confinement, expected = await anyio.to_thread.run_sync(
+                    self._layout.confinement, gate, runs_git
+                )
+                if only_reads:
+                    confinement = self._layout.only_reading(confinement, self._temporary)
+                    expected = {}
+                try:
+                    prefix = await self._backend.wrap(
+                        confinement, lambda n: gate.judge_host(f"localhost:{n}").action == "allow"
+                    )
+                    break
+                except NoSandbox:  # a path may have gone just now, as an agent's worktree does
+                    if not tries_left:
+                        raise
         # Only worktrees have this file, so a new one elsewhere is never the user's doing.
         self._absent_in_git = {path: None for path in expected if path.endswith(".git/commondir")}
         self._stale = self._stale or StaleFiles(
