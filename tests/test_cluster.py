@@ -4,17 +4,23 @@ import base64
 import contextlib
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import pytest
 
+from agent_server import masking
+from agent_server.errors import Failure
+from agent_server.jobs.cluster import worker
 from agent_server.jobs.cluster.copies import Packed
-from agent_server.jobs.cluster.messages import Changed
+from agent_server.jobs.cluster.messages import Changed, Checked, Rules, Terms, encoded
 from agent_server.jobs.cluster.receiving import keep_changes
+from agent_server.session.output_schema import OutputSchema
 from support.batches import check_every_kind, results_of, write_tasks
 from support.cluster import WORKERS_KEY, Cluster
 from support.delegating import parallel, requests_of
 from support.scripted_model import Turn, call, calls, say
-from support.turns import PRICES, error_of
+from support.turns import NEVER, PRICES, error_of
 from support.undoing import commit_all
 from support.world import KEY, World, eventually, is_alive, needs_sandbox, tool_results
 
@@ -66,23 +72,25 @@ def test_rights_secrets_costs_and_cancel(world, cluster):
     def write(path):
         return call("write", file_path=str(path), content="x")
 
-    tries = bash(f"ls -A; touch {outside}"), write(outside), write("guarded"), write("ours")
+    look = f"ls -A; git log --format=%s; touch {outside}"
+    tries = bash(look), write(outside), write("guarded"), write("ours")
     cluster.model.routes = {"job A": [calls(*tries, write("fine")), say("Did.")]}
     agent.model.play([parallel("general", "A"), say("Done.")])
     sent = agent.request("session/send", prompt="Go").result
     listing = tool_results(requests_of(cluster.world, "A")[1])[0]
-    assert listing.startswith(".git\nplain\n") and not outside.exists()
+    assert listing.startswith(".git\nplain\nThe workspace\n") and not outside.exists()
+    assert b"virtualenvs work" not in requests_of(cluster.world, "A")[0].body
     assert [denial["title"].split("/")[-1].split()[-1] for denial in sent["denials"]] == [
         *("outside", "guarded", "ours")
     ]
     assert (world.work / "fine").exists() and sent["usage"]["cost"] == 0.4
 
-    # A change of mode reaches a child that is running, and so does a cancel.
+    # A change of mode reaches a child that is running, and so does a cancel, which loses nothing.
     agent.choose("mode", "yolo")
     pid, changed = world.root / "pid", []
     late = Turn(tools=write("late").tools, pause=(0, lambda: changed))
     cluster.model.routes = {
-        "job B": [bash(f"echo $$ > {pid}; exec sleep 600")],
+        "job B": [bash(f"cp ~/.a3s/config.acl keys; touch half; echo $$ > {pid}; exec sleep 600")],
         "job C": [late, say("Could not.")],
     }
     turn = agent.start("Go", parallel("general", "B", "C"))
@@ -94,6 +102,10 @@ def test_rights_secrets_costs_and_cancel(world, cluster):
     agent.client.cancel(agent.session)
     assert agent.client.wait(turn).stop == "cancelled"
     eventually(lambda: not is_alive(sleeper))
+    [kept] = world.home.glob(".a3s/workspaces/*/worktrees/*")
+    agent.choose("mode", "auto")
+    assert "Applied its changes to half." in agent.prompt(f"/worktree apply {kept.name}").text
+    assert not (world.work / "keys").exists(), "a worker's key stays there"
 
     # In a new session, the parent's one request and ten of the child's pass the limit.
     agent.session = agent.client.new_session()
@@ -105,12 +117,42 @@ def test_rights_secrets_costs_and_cancel(world, cluster):
 @pytest.mark.parametrize(
     "change",
     [Changed(path, 0o100644) for path in ("../x", "/x", "a/%2E%2E/x", "a/.GIT/config", "a%00", "")]
-    + [Changed("fifo", 0o10644), Changed("x", 0o100644, "not Base64")],
+    + [
+        Changed("fine/below", 0o100644),
+        Changed("fifo", 0o10644),
+        Changed("x", 0o100644, "not Base64"),
+    ],
 )
 def test_odd_changes_from_a_worker_are_refused(change):
     fine = Changed("fine", 0o100644, base64.b64encode(b"x").decode())
     with contextlib.closing(Packed()) as sent, pytest.raises(ValueError):
         keep_changes(None, "", [fine, change], sent)
+
+
+def test_no_message_holds_a_key(monkeypatch):
+    monkeypatch.setattr(masking, "_secrets", [KEY])
+    rules = Rules("grants", [f"bash(curl -u {KEY}:*)"], [], [])
+    answer = Checked(Terms("auto", [rules], [], 0), {"arguments": {"command": KEY}})
+    assert encoded(answer).count(masking.MASK.encode()) == 2
+
+
+def test_a_child_stops_when_its_parent_is_out_of_reach(monkeypatch):
+    async def child():
+        with (line := worker.Line()).scope:
+            with contextlib.suppress(Failure):  # as a hook's failure is
+                await line.ask({})
+            await anyio.lowlevel.checkpoint()
+        return line.scope.cancelled_caught
+
+    monkeypatch.setattr(worker, "ANSWER_SECONDS", 0)
+    assert anyio.run(child)
+
+
+def test_a_worker_in_a_thread_refuses_patterns_that_it_could_not_stop():
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(OutputSchema({"type": "string"}).problem, '"a"').result() is None
+        with pytest.raises(Failure, match="a process of its own"):
+            thread.submit(OutputSchema({"pattern": "(a+)+$"}).problem, '"a"').result()
 
 
 def test_whose_scheduler_is_used(world):
@@ -134,7 +176,7 @@ def test_workers_die_in_mid_batch(world, cluster):
         if not tool_results(request):
             return bash(f"echo {name} >> {name}")
         held.append(name)
-        if len(held) == 3:  # of four threads, so each worker has changed a file and waits
+        if len(held) >= 3 and not killed:  # of four threads, so each worker has changed a file
             os.kill(cluster.workers[0], signal.SIGKILL)
             killed.append(True)
         return say(f"Did {name}.", pause=(0, lambda: killed))
@@ -148,8 +190,17 @@ def test_workers_die_in_mid_batch(world, cluster):
     assert [(world.work / name).read_text() for name in names] == [f"{n}\n" for n in names]
     assert rows[0]["cells"] == ["done", "6"] and len(held) > 6, "some ran twice"
 
+    cluster.model.respond = lambda request: held.clear() or NEVER
+    agent.model.routes = {"Hold on": [parallel("explore", "A"), say("It is gone.")]}
+    agent.session = first = agent.client.new_session()
+    waiting = agent.start("Hold on")
+    eventually(lambda: not held)
+    agent.session = agent.client.new_session()
     world.configure(cluster.block(timeout=1))
     for pid, said in ((cluster.workers[1], "has no workers"), (cluster.scheduler, "Cannot reach")):
         os.kill(pid, signal.SIGKILL)
         eventually(lambda pid=pid: not is_alive(pid))
+        if pid == cluster.scheduler:  # before the next turn, whose request must be the last
+            agent.client.wait(waiting)
         eventually(lambda said=said: said in agent.result(parallel("explore", "A")))
+    assert "connection to the scheduler" in world.log_of(first).read_text()

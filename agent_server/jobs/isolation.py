@@ -30,7 +30,7 @@ from agent_server.workspace.worktrees import Worktree, worktrees_of
 
 _ABOUT = (
     "You work in your own git worktree, a copy of the project's present files. Secrets and "
-    "ignored files are not in it, but node_modules and virtualenvs work. Change files only there. "
+    "ignored files are not in it{}. Change files only there. "
     "Do not stage, commit, stash or switch branches: your changes are collected when you finish."
 )
 _SEARCH_PATHS = (b"PATH", b"PYTHONPATH", b"NODE_PATH", b"VIRTUAL_ENV")
@@ -67,13 +67,14 @@ async def finish(worktree: Worktree) -> str:
     return ""
 
 
-async def work_in(worktree: Worktree, child: Session, task: Task) -> Report:
+async def work_in(worktree: Worktree, child: Session, task: Task, installs: bool = True) -> Report:
     """Each side names the project by its own path."""
+    about = _ABOUT.format(", but node_modules and virtualenvs work" * installs)
     original = child.places.root
     _move(child, worktree)
     try:
-        child.record(Reminder(_ABOUT))
-        child.lasting.append(_ABOUT)
+        child.record(Reminder(about))
+        child.lasting.append(about)
         prompt = respelt(task.prompt, original, worktree.path)
         report = await work(child, task._replace(prompt=prompt))
     finally:

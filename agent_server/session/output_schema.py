@@ -37,13 +37,18 @@ def is_closed(schema: object) -> bool:
 
 
 @contextlib.contextmanager
-def _cpu_limit(seconds: float) -> Iterator[None]:
+def _cpu_limit(seconds: float, has_patterns: bool) -> Iterator[None]:
     """A pattern such as `(\\w+ ?)*$` can take years, and only a signal stops a match."""
 
     def stop(*_: object) -> None:
         raise BadInput("The output schema takes too long to check. Simplify its patterns.")
 
     if threading.current_thread() is not threading.main_thread():  # as in a threaded cluster
+        if has_patterns:
+            raise BadInput(
+                "An output schema with patterns needs a worker that is a process of its own, as "
+                "`dask worker` starts it."
+            )
         yield
         return
     signal.signal(signal.SIGVTALRM, stop)
@@ -64,6 +69,7 @@ class OutputSchema:
         except SchemaError as error:
             raise BadInput(f"The output schema is not valid: {error.message[:300]}") from None
         self._validator = kind(schema, registry=Registry())  # so that no $ref is fetched
+        self._has_patterns = bool(re.search(rb'"pattern":"|"patternProperties":', dumps(schema)))
         self.instruction = (
             "For this request, your final message must be only JSON for this schema: "
             + dumps(schema).decode()
@@ -77,7 +83,7 @@ class OutputSchema:
 
     def problem(self, text: str) -> str | None:
         try:
-            with _cpu_limit(_SECONDS + len(text) * _SECONDS_A_CHARACTER):
+            with _cpu_limit(_SECONDS + len(text) * _SECONDS_A_CHARACTER, self._has_patterns):
                 error = best_match(self._validator.iter_errors(loads(self.bare(text))))
         except ValueError as invalid:
             return f"it is not JSON ({invalid})"

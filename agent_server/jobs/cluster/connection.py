@@ -20,8 +20,10 @@ from agent_server.jobs.cluster import worker
 from agent_server.jobs.cluster.messages import MAX_MESSAGE, TOPIC
 
 _LOOK_SECONDS, _CLOSE_SECONDS = 0.5, 3
+_MOST_AT_ONCE = 200  # each holds a socket; macOS gives a process 256, and Dask pools 512
 
 Answer = Callable[[bytes], Awaitable[bytes]]
+Salvage = Callable[[bytes], Awaitable[object]]
 
 
 class ClusterLost(Failure):
@@ -127,31 +129,45 @@ class Connection:
             if not self.lost:
                 await self._client.run(function, argument, on_error="ignore")
 
-    async def run(self, toolbox: type, answer: Answer) -> bytes:
-        """One child, until a worker has finished it. If that one dies, another starts anew."""
-        key, attempts = f"a3s-{new_session_id()}", list[asyncio.Task[None]]()
+    async def run(self, toolbox: type, answer: Answer, salvage: Salvage) -> bytes:
+        """One child, until a worker has finished it. If that one dies, another starts anew.
+
+        After a cancel, `salvage` gets the outcome so far.
+        """
+        key, attempts = f"a3s-{new_session_id()}", list[tuple[str, asyncio.Task[None]]]()
 
         def on_taken(address: str) -> None:
-            attempts.append(asyncio.create_task(self._attend(key, address, answer)))
+            attempts.append((address, asyncio.create_task(self._attend(key, address, answer))))
+
+        async def stop(future: Any) -> None:
+            if attempts and not self.lost:
+                await self._client.run(worker.stop, key, workers=[attempts[-1][0]])
+                await salvage(_checked(await future))
 
         with anyio.CancelScope() as scope:
             self._running.add(scope)
             self._on_taken[key] = on_taken
             try:
                 if not self.lost:
-                    return await self._result(key, toolbox)
+                    return await self._result(key, toolbox, stop)
             finally:
                 self._running.remove(scope)
                 del self._on_taken[key]
-                for attempt in attempts:
+                for _, attempt in attempts:
                     attempt.cancel()
         raise ClusterLost(self.lost)
 
-    async def _result(self, key: str, toolbox: type) -> bytes:
+    async def _result(
+        self, key: str, toolbox: type, stop: Callable[[Any], Awaitable[None]]
+    ) -> bytes:
         future = None
         try:
             future = self._client.submit(worker.serve, key, toolbox, key=key)
             return _checked(await future)
+        except anyio.get_cancelled_exc_class():
+            with anyio.move_on_after(self._seconds, shield=True), contextlib.suppress(Exception):
+                await stop(future)
+            raise
         except concurrent.futures.CancelledError:  # Dask's word for that
             self._lose(f"The connection to the scheduler {self.address} was lost.")
             raise ClusterLost(self.lost) from None
@@ -189,7 +205,7 @@ class Connection:
                 else:
                     problem = "has no workers"
                 if threads:
-                    self.slots.total_tokens = threads
+                    self.slots.total_tokens = min(threads, _MOST_AT_ONCE)
                     return
                 await anyio.sleep(_LOOK_SECONDS / 5)
         raise ClusterLost(f"The scheduler {self.address} {problem} (waited {self._seconds:g} s).")

@@ -13,7 +13,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from a3s_acp import __version__
-from a3s_acp.codec import loads
+from a3s_acp.codec import loads, valid_unicode
 from a3s_acp.launch import Options
 from a3s_acp.shapes import parse
 from agent_server.config.merged import load_config
@@ -29,6 +29,7 @@ from agent_server.jobs.cluster.messages import Changed, Order, Outcome
 from agent_server.jobs.cluster.terms import StandIn, scopes_of
 from agent_server.jobs.cluster.worker import Line
 from agent_server.jobs.isolation import finish, work_in
+from agent_server.masking import holds_secret
 from agent_server.models.discovery import load_catalog
 from agent_server.session.role import Role
 from agent_server.session.session import Session
@@ -36,6 +37,8 @@ from agent_server.session.tool import Toolbox
 from agent_server.workspace.change_sets import ChangeSet
 from agent_server.workspace.text import respelt
 from agent_server.workspace.worktrees import Worktree
+
+_STOPPED = Report("", "it was stopped")
 
 
 async def run_guest(line: Line, folder: Path, toolbox: Callable[[], Toolbox]) -> Outcome:
@@ -53,7 +56,7 @@ async def run_guest(line: Line, folder: Path, toolbox: Callable[[], Toolbox]) ->
         try:
             root = await _open_root(order, copy, scratch, toolbox())
             try:
-                return await _run(root, order, StandIn(root, order, line), scratch)
+                return await _run(root, order, line, scratch)
             finally:
                 await root.close()
         finally:
@@ -83,7 +86,8 @@ async def _open_root(order: Order, copy: Path, scratch: Path, toolbox: Toolbox) 
         raise
 
 
-async def _run(root: Session, order: Order, stand_in: StandIn, scratch: Path) -> Outcome:
+async def _run(root: Session, order: Order, line: Line, scratch: Path) -> Outcome:
+    stand_in = StandIn(root, order, line)
     copy, original, child_id = root.places.root, Path(order.root), new_session_id()
     scopes = scopes_of(order.agent_rules, order)
     role = Role(
@@ -91,12 +95,13 @@ async def _run(root: Session, order: Order, stand_in: StandIn, scratch: Path) ->
     )
     prompt = respelt(order.prompt, original, copy)
     task = Task(role, prompt, order.description, order.output_schema, order.max_steps)
-    changes: list[Changed] = []
+    report, changes = _STOPPED, list[Changed]()
     async with child_of(root, task, child_id, order.label) as child:
         if role.read_only:
-            report = await work(child, task)
+            with line.working():
+                report = await work(child, task)
         else:
-            report, changes = await _write(child, task, scratch)
+            report, changes = await _write(child, task, line, scratch)
     with open(log_path(root, child_id), "rb") as log:
         head = log.read(messages.MAX_LOG_BYTES)
     return Outcome(
@@ -111,29 +116,40 @@ async def _run(root: Session, order: Order, stand_in: StandIn, scratch: Path) ->
     )
 
 
-async def _write(child: Session, task: Task, scratch: Path) -> tuple[Report, list[Changed]]:
+async def _write(
+    child: Session, task: Task, line: Line, scratch: Path
+) -> tuple[Report, list[Changed]]:
     worktree = Worktree(child.places._replace(home=scratch), child.id, child.shell.environment)
     await run_sync(worktree.create, task.role.name, lambda path, blob_id: True)
+    report = _STOPPED
     try:
-        report = await work_in(worktree, child, task)
+        with line.working():
+            report = await work_in(worktree, child, task, installs=False)
     finally:
         problem = await finish(worktree)
     if not problem:
         with contextlib.suppress(OverflowError):
-            return report, await run_sync(_listed, worktree.changes)
+            changes, with_keys = await run_sync(_listed, worktree.changes)
+            if names := valid_unicode(", ".join(with_keys[:10])):
+                report = report._replace(problem=f"a key of the worker is in {names}: not sent")
+            return report, changes
         limit = f"{messages.MAX_CHANGES:,} files or {messages.MAX_CHANGE_BYTES >> 20} MiB"
         problem = f"its changes are over the limit of {limit}, and were dropped"
     return report._replace(problem=problem), []
 
 
-def _listed(changes: ChangeSet) -> list[Changed]:
-    found, size = list[Changed](), 0
+def _listed(changes: ChangeSet) -> tuple[list[Changed], list[str]]:
+    """Those that may leave this machine, and the names of the rest."""
+    found, with_keys, size = list[Changed](), list[str](), 0
     for delta in changes.deltas:
         after = delta["after"]
         data = (after and changes.content(after)) or b""
+        if holds_secret(data.decode("latin-1")):
+            with_keys.append(delta["path"])
+            continue
         size += len(data)
         if size > messages.MAX_CHANGE_BYTES or len(found) == messages.MAX_CHANGES:
             raise OverflowError
         name, content = quote(os.fsencode(delta["path"])), base64.b64encode(data).decode()
         found.append(Changed(name, after["mode"] if after else None, content))
-    return found
+    return found, with_keys

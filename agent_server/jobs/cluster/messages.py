@@ -6,11 +6,12 @@ from typing import Annotated, Literal, NamedTuple, NotRequired, TypedDict
 from a3s_acp.codec import Json, dumps
 from a3s_acp.shapes import AtLeast
 from agent_server.facts.types import Choices, Spend
+from agent_server.masking import mask
 from agent_server.policy.scopes import Scope
 
 TOPIC = "a3s"  # of the event by which a worker says that it has taken a child
 MAX_CHANGE_BYTES, MAX_CHANGES, MAX_LOG_BYTES = 32 << 20, 10_000, 8 << 20
-MAX_MESSAGE = 80 << 20
+MAX_MESSAGE, MAX_TEXT = 80 << 20, 1 << 20
 
 CallEvent = Literal["PreToolUse", "Admission", "PostToolUse"]
 
@@ -133,12 +134,15 @@ class Outcome(NamedTuple):
 
 
 def encoded(message: object) -> bytes:
+    """Without the keys of this machine, which even a rule or a hook's answer may hold."""
     return dumps(_plain(message))
 
 
 def _plain(value: object) -> object:
     if hasattr(value, "_asdict"):
         value = value._asdict()
+    if isinstance(value, str):
+        return mask(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    return [*map(_plain, value)] if isinstance(value, list) else value
+    return [*map(_plain, value)] if isinstance(value, list | tuple) else value

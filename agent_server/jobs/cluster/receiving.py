@@ -6,7 +6,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote_to_bytes
 
 from a3s_acp.shapes import ShapeError, parse
@@ -43,6 +43,10 @@ def keep_changes(into: ChangeSet, title: str, changes: Sequence[Changed], sent: 
         original = sent.original(path)
         if (before := version(*original) if original else None) != after:
             deltas[path] = {"path": path, "before": before, "after": after}
+    files = {path for path, delta in deltas.items() if delta["after"]}
+    for path in files:
+        if any(str(folder) in files for folder in PurePosixPath(path).parents):
+            raise ValueError(f"the path {path[:100]!r} leads through a file or a link")
     if deltas:
         into.receive(title, [*deltas.values()], contents)
 

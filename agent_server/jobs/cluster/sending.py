@@ -89,8 +89,11 @@ class _Child:
         self._tokens = 0
 
     async def run(self) -> tuple[Report, str | None]:
+        toolbox, connection = type(self._parent.toolbox), self._cluster.connection
+        return await self._take(await connection.run(toolbox, self._answer, self._take))
+
+    async def _take(self, said: bytes) -> tuple[Report, str | None]:
         parent, task = self._parent, self._task
-        said = await self._cluster.connection.run(type(parent.toolbox), self._answer)
         try:
             outcome = await run_sync(lambda: parse(Outcome, loads(said)))
             self._count(outcome.spends)
@@ -119,7 +122,7 @@ class _Child:
         problem, mark = (
             each and mask(each)[:2000] for each in (outcome.problem, outcome.untrusted)
         )
-        return Report(mask(outcome.text), problem, mark, self._tokens)
+        return Report(mask(outcome.text[: messages.MAX_TEXT]), problem, mark, self._tokens)
 
     def _keep(self, outcome: Outcome, report: Report) -> None:
         parent, role = self._parent, self._task.role
@@ -183,10 +186,10 @@ class _Child:
             terms=self._terms(),
             choices=parent.state.choices._replace(fast=False),
             label=self.label,
-            prompt=mask(task.prompt),
-            description=mask(task.description),
+            prompt=task.prompt,
+            description=task.description,
             agent=role.name,
-            brief=mask(role.brief),
+            brief=role.brief,
             read_only=role.read_only,
             withheld_tools=[*role.withheld_tools],
             agent_rules=messages.written(role.scopes),

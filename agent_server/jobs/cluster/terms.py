@@ -81,7 +81,7 @@ class StandIn:
         root.rights = self._rights
         root.subscribers.append(self)
         for event in get_args(CallEvent):
-            config = HookConfig(event, timeout=ANSWER_SECONDS)
+            config = HookConfig(event, timeout=2 * ANSWER_SECONDS)  # the line gives up first
             root.hooks.of_clients.append(Hook(config, "of the parent", partial(self._check, event)))
         self._adopt(order.terms)
 

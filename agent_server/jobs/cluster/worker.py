@@ -1,6 +1,7 @@
 """What Dask calls on a worker. All of it runs on the worker's event loop."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,14 @@ import anyio
 
 from agent_server.errors import Failure
 from agent_server.jobs.cluster.messages import TOPIC, Outcome, encoded
-from agent_server.masking import mask
 from agent_server.session.tool import Toolbox
 
 _LOOK_SECONDS, ANSWER_SECONDS = 0.1, 600
 
 _lines: dict[str, "Line"] = {}
+
+# Dask would print a line for each exchange, and keep the last 10,000 in memory.
+logging.getLogger("distributed.worker").addFilter(lambda record: record.args != ("exchange",))
 
 
 class Line:
@@ -23,6 +26,12 @@ class Line:
     def __init__(self) -> None:
         self.waiting: asyncio.Queue[tuple[bytes, asyncio.Future[bytes]] | None] = asyncio.Queue()
         self.fetched: asyncio.Future[bytes] | None = None
+        self.scope = self.stoppable = anyio.CancelScope()  # of the whole task
+
+    def working(self) -> anyio.CancelScope:
+        """From now on `stop` ends only what is in this, so that its changes still go back."""
+        self.stoppable = anyio.CancelScope()
+        return self.stoppable
 
     async def ask(self, question: object) -> bytes:
         answer = asyncio.Future[bytes]()
@@ -30,6 +39,8 @@ class Line:
         with anyio.move_on_after(ANSWER_SECONDS):
             if said := await answer:
                 return said
+        if answer.cancelled():  # it is cut off, and nobody would get its work
+            self.scope.cancel()
         raise Failure("Its parent gave no answer.")
 
 
@@ -41,6 +52,11 @@ async def exchange(key: str, answer: bytes | None) -> bytes | None:
         line.fetched.set_result(answer)
     question, line.fetched = await line.waiting.get() or (None, None)
     return question
+
+
+async def stop(key: str) -> None:
+    if line := _lines.get(key):
+        line.stoppable.cancel()
 
 
 async def serve(key: str, toolbox: Callable[[], Toolbox]) -> bytes:
@@ -55,17 +71,17 @@ async def serve(key: str, toolbox: Callable[[], Toolbox]) -> bytes:
         """Dask only marks a task that was cancelled, or whose client has gone."""
         while worker.state.tasks[key].state != "cancelled":
             await anyio.sleep(_LOOK_SECONDS)
-        scope.cancel()
+        line.scope.cancel()
 
     _lines[key] = line = Line()
-    outcome, scope = Outcome(problem="it was stopped"), anyio.CancelScope()
+    outcome = Outcome(problem="it was stopped, or lost touch with its parent")
     watching = asyncio.create_task(stop_when_unwanted())
     try:
         worker.log_event(TOPIC, {"key": key, "worker": worker.address})
-        with scope:
+        with line.scope:
             outcome = await run_guest(line, Path(worker.local_directory).resolve(), toolbox)
     except (Failure, OSError) as error:
-        outcome = Outcome(problem=mask(f"on the worker {worker.address}: {error}"))
+        outcome = Outcome(problem=f"on the worker {worker.address}: {error}")
     finally:
         watching.cancel()
         _lines.pop(key).waiting.put_nowait(None)
