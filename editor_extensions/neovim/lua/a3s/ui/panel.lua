@@ -51,8 +51,9 @@ local function status_bar()
   local spent = usage and usage.cost and (" $%.2f"):format(usage.cost.amount) or ""
   local used = usage and ("%d%%%%%s"):format(100 * usage.used / usage.size, spent) or ""
   local activity = ACTIVITIES[state.activity()]
-  local left = text.for_bar(table.concat(facts, " · "))
-  return (" %s%s%%<%%= %s "):format(activity and activity .. "  " or "", left, used)
+  -- A narrow bar loses the start of the model's name, and keeps the mode and the cost.
+  local left = text.for_bar(table.concat(facts, " · ")):gsub(" · ", " · %%<", 1)
+  return (" %s%s%%= %s "):format(activity and activity .. "  " or "", left, used)
 end
 
 ---@return string
