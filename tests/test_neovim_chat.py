@@ -24,6 +24,8 @@ def test_a_conversation_with_lines_files_and_diagnostics(world):
         nvim.keys("What is<C-j>this?<CR>")
         nvim.see("It counts.")
         nvim.until_ready()
+        narrow = nvim.lua("return vim.api.nvim_eval_statusline(vim.wo.winbar, { maxwidth = 25 })")
+        assert narrow["str"].startswith(" default") and narrow["str"].endswith("medium 0% ")
         assert nvim.text("a3s://chat") == (
             "▌ What is\n▌ this?\n▌ + é 1.py#L1-2\n\n… Thinking: Hm.\n\nLooking.\n\nNow.\n\n"
             "✓ Read é 1.py\n✓ Update the plan\n\nPlan\n  ✓ Look\n  ✓ Tell\n\nIt counts."
@@ -52,7 +54,7 @@ def test_a_conversation_with_lines_files_and_diagnostics(world):
         assert nvim.prompt.count("<attachment") == 1 and "one!\ntwo\nthree" in nvim.prompt
 
         nvim.ex("A3s !seq 6")
-        nvim.see("  │ 6")
+        nvim.see("  │ 1", "  │ 6")
         nvim.until_ready()
         nvim.ex("A3s Fail", say("Out of credit", status=402))
         nvim.see("Out of credit")

@@ -84,6 +84,10 @@ def test_cards_show_live_output_diffs_the_plan_and_children(world):
         screen.press("ctrl+o", "ctrl+b")
         screen.see("row98", "Changed files", "│ big.txt", "✓ Fix the sum")
 
+        screen.press("ctrl+o", "ctrl+b")
+        screen.send("!seq -f own%02g 41")
+        see_idle(screen, "own01", "own41")
+
 
 def test_scrolling_searching_and_printing(world):
     rows = [f"- item {n:03}" + " needle" * (n in (20, 90)) for n in range(150)]

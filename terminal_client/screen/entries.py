@@ -58,8 +58,9 @@ class Message:
 class Card:
     """A tool call."""
 
-    def __init__(self, update: Json) -> None:
+    def __init__(self, update: Json, by_user: bool = False) -> None:
         self.title, self.kind, self.status = "", "other", "pending"
+        self.by_user = by_user
         self.output = ""
         self.diffs: list[Json] = []
         self.exit_code: int | None = None

@@ -290,8 +290,9 @@ class Link:
     async def _run(self, prompt: Prompt) -> bool:
         """False if it was cut short."""
         model = self._model
+        model.runs_own_command = prompt.draft.startswith("!")
         try:
-            if prompt.draft.startswith("!"):
+            if model.runs_own_command:
                 result = await self.call("_a3s/shell", command=prompt.text[1:].strip())
             else:
                 model.add(Message("user", prompt.text))
@@ -302,6 +303,7 @@ class Link:
             self._in_doubt.clear()
             raise
         finally:
+            model.runs_own_command = False
             while self._steering:  # what came too late to steer is a turn of its own
                 await asyncio.wait(self._steering)
             model.end_message()

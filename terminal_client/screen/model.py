@@ -41,6 +41,7 @@ class Model:
         self.entries: list[Entry] = []
         self.running: dict[str, Card] = {}
         self.plan: list[Json] = []
+        self.runs_own_command = False  # one that the user began with `!`
         self.usage: Json = {}
         self.status: Json = {}
         self._warned_at = 0.0
@@ -78,7 +79,7 @@ class Model:
             case "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk":
                 self._add_chunk(_VOICES[kind], update.get("messageId", ""), update["content"])
             case "tool_call":
-                self.running[update["toolCallId"]] = card = Card(update)
+                self.running[update["toolCallId"]] = card = Card(update, self.runs_own_command)
                 self.add(card)
             case "tool_call_update" if update["toolCallId"] in self.running:
                 self.running[update["toolCallId"]].apply(update)

@@ -29,6 +29,7 @@ from terminal_client.screen.model import Model
 
 GUTTER = 3
 _FOLDED_OUTPUT, _FOLDED_DIFF, _FOLDED_LINES, _EXPANDED = 5, 16, 12, 500
+_FOLDED_OWN_OUTPUT = 40  # the user ran the command in order to read this
 _MARKS = {
     "user": (ACCENT, "\u276f"),
     "info": (DIM, "·"),
@@ -122,10 +123,11 @@ def _diff(card: Card, expanded: bool, width: int) -> tuple[list[Line], Line]:
             body.append(clip((("bold", f"{name}  "), *tally(lines)), width))
             if len(body) > 4 * most:
                 continue
-        for line in lines[:most]:
+        shown = lines if len(lines) == most + 1 else lines[:most]
+        for line in shown:
             short = line._replace(text=line.text[:1000] + "\n") if len(line.text) > 1000 else line
             body += line_rows(short, diff["path"], width)
-        body += _more(len(lines) - most, "/diff" if expanded else "Ctrl+O")
+        body += _more(len(lines) - len(shown), "/diff" if expanded else "Ctrl+O")
     return body, tally(every)
 
 
@@ -137,7 +139,8 @@ def _output(card: Card, expanded: bool, width: int) -> tuple[list[Line], Line]:
         note = ((DIM, f"{len(lines)} lines"),)
     if not expanded and (quiet or card.title == "Update the plan"):
         return [], note
-    most = _EXPANDED if expanded else _FOLDED_OUTPUT
+    most = _EXPANDED if expanded else _FOLDED_OWN_OUTPUT if card.by_user else _FOLDED_OUTPUT
+    most += len(lines) == most + 1  # saying that one line is hidden would take its room
     from_end = card.kind == "execute"
     style = RED if card.status == "failed" and not from_end else DIM
     drawn: list[Line] = []

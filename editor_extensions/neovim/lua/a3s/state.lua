@@ -3,6 +3,7 @@
 ---@field id? string
 ---@field cwd? string
 ---@field title? string set once something has been said
+---@field own_command? string the one begun with `!`, while it runs
 ---@field usage? { used: integer, size: integer, cost?: { amount: number } }
 ---@field commands? table<string, table> the server's, once it has announced them
 local M = {

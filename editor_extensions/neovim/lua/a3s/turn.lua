@@ -66,7 +66,9 @@ end
 ---@async
 ---@param command string the user's own, which runs unasked
 function M.shell(command)
+  state.own_command = command
   local ok, failure = run("_a3s/shell", { command = command })
+  state.own_command = nil
   if not ok then
     error(failure, 0)
   end

@@ -41,6 +41,9 @@ on.agent_thought_chunk = chunks("thought")
 function on.tool_call(update)
   local entry = transcript.upsert("call", update.toolCallId)
   entry.call = vim.tbl_deep_extend("force", entry.call or {}, update)
+  if state.own_command and vim.tbl_get(update, "rawInput", "command") == state.own_command then
+    entry.by_user = true
+  end
   local is_live = state.turns > 0 or state.following
   if is_live and (update.status == "completed" or update.status == "failed") then
     buffers.reload()

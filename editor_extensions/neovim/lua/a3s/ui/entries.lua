@@ -10,6 +10,7 @@ local windows = require("a3s.ui.windows")
 ---@field arrived? string[] more of the text, joined only when it is drawn
 ---@field attached? string[]
 ---@field call? table an ACP tool call
+---@field by_user? boolean the call is a command that the user ran, in order to read its output
 ---@field steps? { content: string, status: string }[]
 ---@field index? integer
 ---@field row? integer where it starts in the buffer, from 0
@@ -18,7 +19,7 @@ local windows = require("a3s.ui.windows")
 
 local M = {}
 
-local OUTPUT_LINES, MAX_LINE = 4, 300
+local OUTPUT_LINES, OWN_OUTPUT_LINES, MAX_LINE = 4, 40, 300
 local MARKS = {
   pending = { "○", "A3sMuted" },
   in_progress = { "●", "A3sActive" },
@@ -97,7 +98,7 @@ function draw.call(entry)
   local lines = { marked(call.status, changes[1] and title .. "  " .. diff.size(changes) or title) }
   if output ~= "" and (call.kind == "execute" or call.status == "failed") then
     local all = unfenced(output)
-    local hidden = math.max(0, #all - OUTPUT_LINES)
+    local hidden = math.max(0, #all - (entry.by_user and OWN_OUTPUT_LINES or OUTPUT_LINES))
     lines[2] = hidden > 0 and { ("  │ … %d more"):format(hidden), "A3sMuted" } or nil
     for n = hidden + 1, #all do
       table.insert(lines, { "  │ " .. brief(all[n]), "A3sMuted" })
