@@ -1,9 +1,10 @@
 """/memory and /sleep. The layer that they use loads when one of them first runs."""
 
 import shlex
-from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
+
+from anyio.to_thread import run_sync
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, Function, command
@@ -26,7 +27,7 @@ async def browse(ctx: CommandContext) -> views.View:
     from agent_server.knowledge.browsing import overview
 
     store = _store(ctx)
-    tree = overview(store, await store.all())
+    tree = await run_sync(overview, store, await store.all())
     return tree if tree["nodes"] else views.text(_NONE)
 
 
@@ -60,21 +61,10 @@ async def list_memories(ctx: CommandContext, query: str = "") -> views.View:
 @_verb("stats")
 async def stats(ctx: CommandContext) -> views.Table:
     """Count this project's memories."""
-    from agent_server.knowledge import browsing, graph
+    from agent_server.knowledge.browsing import counted
 
     store = _store(ctx)
-    memories = await store.all()
-    tiers = Counter(map(graph.tier, memories))
-    counts = {
-        "memories": len(memories),
-        **{name.lower(): tiers[tier] for tier, name in browsing.TIERS.items()},
-        **Counter(str(each.memory_type) for each in memories),
-        "entities": len(graph.entities(memories)),
-        "conflicts": len(graph.pairs(memories, "conflicts_with")),
-        "forget candidates": sum(map(graph.is_forgettable, memories)),
-        "of no project": sum(store.reach(each) == "unassigned" for each in memories),
-        "unreadable files": len(store.unreadable),
-    }
+    counts = await run_sync(counted, store, await store.all())
     return views.table(["What", "Count"], [[what, str(n)] for what, n in counts.items()])
 
 
@@ -99,7 +89,7 @@ async def show(ctx: CommandContext, id: str) -> views.Tree:
     from agent_server.knowledge.browsing import about_memory
 
     store = _store(ctx)
-    return about_memory(store, await store.get(id), await store.all())
+    return await run_sync(about_memory, store, await store.get(id), await store.all())
 
 
 @_verb("entity")
@@ -108,9 +98,10 @@ async def entity(ctx: CommandContext, kind: str, name: str) -> views.Tree:
     from agent_server.knowledge import browsing, graph
 
     wanted = graph.Entity(kind, name)
-    if not (found := graph.entities(await _store(ctx).all()).get(wanted)):
+    entities = await run_sync(graph.entities, await _store(ctx).all())
+    if not (found := entities.get(wanted)):
         raise BadInput(f"No memory is related to {str(wanted)[:200]}.")
-    return browsing.about_entity(wanted, found)
+    return await run_sync(browsing.about_entity, wanted, found)
 
 
 @_verb("edit", takes_text=True)

@@ -4,6 +4,8 @@ import os
 import shlex
 import time
 
+from anyio.to_thread import run_sync
+
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.errors import BadInput
@@ -70,8 +72,9 @@ async def add_dir(ctx: CommandContext, folder: str) -> views.Document:
 @command("journal")
 async def show_journal(ctx: CommandContext, last: int = 50) -> views.Table:
     """Show the latest actions, and who allowed each and why."""
+    entries = await run_sync(journal, ctx.session.log)
     rows = [
         [time.strftime("%H:%M:%S", time.localtime(at / 1000)), action[:200], outcome, why]
-        for at, action, outcome, why in journal(ctx.session.log)[-max(last, 1) :]
+        for at, action, outcome, why in entries[-max(last, 1) :]
     ]
     return views.table(["Time", "Action", "Outcome", "Why"], rows)

@@ -1,14 +1,18 @@
 """Look back at a session: its calls, prompts, changes and cost."""
 
 import shlex
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from pathlib import Path
+
+from anyio.to_thread import run_sync
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.commands.undo import present_turns
 from agent_server.errors import BadInput
 from agent_server.facts.changes import ChangeHistory, net_changes
+from agent_server.facts.log import FactLog
 from agent_server.facts.state import Totals
 from agent_server.facts.types import (
     CallOpened,
@@ -30,10 +34,7 @@ _MAX_DIFFED = 1 << 20
 @command("stats", "cost")
 async def stats(ctx: CommandContext) -> views.Table:
     """Show tokens and cost for each model used in this session."""
-    by_model: dict[str, Totals] = defaultdict(Totals)
-    for fact in ctx.session.log:
-        if isinstance(fact, Spend):
-            by_model[fact.model].add(fact)
+    by_model = await run_sync(_totals_by_model, ctx.session.log)
     rows = [
         [
             name,
@@ -51,30 +52,13 @@ async def stats(ctx: CommandContext) -> views.Table:
 @command("output")
 async def output(ctx: CommandContext, call: str | None = None) -> views.View:
     """List this session's tool calls, or show the whole result of one."""
-    titles: dict[str, str] = {}
-    rows: list[views.Row] = []
-    for fact in ctx.session.log:
-        if isinstance(fact, CallOpened):
-            titles[fact.id] = fact.title
-        elif isinstance(fact, CallResult):
-            title = titles.pop(fact.id, "")
-            if fact.id == call:
-                return views.text(f"{title}\n\n{fact.output}")
-            cells = [title[:200], fact.status, fact.output.rstrip().rpartition("\n")[2][:200]]
-            rows.append({"cells": cells, "command": shlex.join(["output", fact.id])})
-    if call:
-        raise BadInput(f"There is no call {call}.")
-    return {
-        "type": "table",
-        "columns": ["Call", "Status", "Last line"],
-        "rows": rows[::-1][:_MOST_LISTED],
-    }
+    return await run_sync(_calls, ctx.session.log, call)
 
 
 @command("history", takes_rest=True)
 async def history(ctx: CommandContext, query: str = "") -> views.Table:
     """List or search your messages in this session. Choosing one offers to rewind to it."""
-    present = present_turns(ctx.session, ChangeHistory(ctx.session.log))
+    present = await run_sync(lambda: present_turns(ctx.session, ChangeHistory(ctx.session.log)))
     turns = [turn for turn in present if query.lower() in turn.prompt.lower()]
     rows: list[views.Row] = [
         {"cells": [turn.prompt[:400], str(turn.number)], "command": f"rewind {turn.number}"}
@@ -118,11 +102,40 @@ async def export(ctx: CommandContext, path: str | None = None) -> views.Document
         raise BadInput(f"{target} exists already. Give another path.")
     if not target.parent.is_dir():
         raise BadInput(f"There is no folder {target.parent}.")
+    await run_sync(_write_markdown, session, target)
+    return views.text(f"Wrote {target}")
+
+
+def _totals_by_model(log: FactLog) -> dict[str, Totals]:
+    by_model: dict[str, Totals] = defaultdict(Totals)
+    for fact in log.only(Spend):
+        if isinstance(fact, Spend):
+            by_model[fact.model].add(fact)
+    return by_model
+
+
+def _calls(log: FactLog, call: str | None) -> views.View:
+    titles: dict[str, str] = {}
+    rows: deque[views.Row] = deque(maxlen=_MOST_LISTED)
+    for fact in log.only(CallOpened, CallResult):
+        if isinstance(fact, CallOpened):
+            titles[fact.id] = fact.title
+        elif isinstance(fact, CallResult):
+            title = titles.pop(fact.id, "")
+            if fact.id == call:
+                return views.text(f"{title}\n\n{fact.output}")
+            cells = [title[:200], fact.status, fact.output.rstrip().rpartition("\n")[2][:200]]
+            rows.appendleft({"cells": cells, "command": shlex.join(["output", fact.id])})
+    if call:
+        raise BadInput(f"There is no call {call}.")
+    return {"type": "table", "columns": ["Call", "Status", "Last line"], "rows": [*rows]}
+
+
+def _write_markdown(session: Session, target: Path) -> None:
     with open(target, "x", encoding="utf-8") as file:
         file.write(f"# {views.inert(session.state.title or 'Untitled')}\n")
         for fact in session.state.current(session.log):
             file.writelines(f"\n{mask(block)}\n" for block in _as_markdown(session, fact))
-    return views.text(f"Wrote {target}")
 
 
 async def _text_of(session: Session, version: Version | None) -> str | None:

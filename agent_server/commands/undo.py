@@ -82,7 +82,8 @@ async def redo(ctx: CommandContext) -> views.Document:
 
 def present_turns(session: Session, history: ChangeHistory) -> list[TurnChanges]:
     """Without those that a rewind has taken out of the conversation."""
-    present = {f.id for f in session.state.current(session.log) if isinstance(f, UserMessage)}
+    facts = session.state.current(session.log.only(UserMessage, Undo))
+    present = {fact.id for fact in facts if isinstance(fact, UserMessage)}
     return [each for each in history.turns if each.id in present]
 
 

@@ -66,15 +66,19 @@ class ChangeHistory:
         self._by_itself: CallOpened | None = None  # runs between turns, and has changed nothing yet
         for fact in facts:
             self._apply(fact)
+        self._taken_back: dict[str, list[set[str]]] = {}  # a turn's id: the paths of each undo
+        for undo, _ in self.undos:
+            paths = {delta["path"] for delta in undo.deltas}
+            for turn in undo.turns:
+                self._taken_back.setdefault(turn, []).append(paths)
 
     def is_undone(self, turn: TurnChanges) -> bool:
-        return any(turn.id in undo.turns for undo, _ in self.undos)
+        return turn.id in self._taken_back
 
     def in_force(self, turn: TurnChanges) -> list[FileDelta]:
         """Its changes that no undo has taken back, which includes those that met a conflict."""
-        undos = (undo for undo, _ in self.undos if turn.id in undo.turns)
-        reversed_paths = {delta["path"] for undo in undos for delta in undo.deltas}
-        return [delta for delta in turn.deltas if delta["path"] not in reversed_paths]
+        undos = self._taken_back.get(turn.id, [])
+        return [each for each in turn.deltas if not any(each["path"] in paths for paths in undos)]
 
     def _begin(self, id: str, prompt: str) -> None:
         self.turns.append(TurnChanges(len(self.turns) + 1, id, prompt))

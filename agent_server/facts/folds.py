@@ -68,7 +68,9 @@ def in_view(log: FactLog, state: State) -> InView:
 
 
 async def in_view_off_the_loop(log: FactLog, state: State) -> InView:
-    """For after a rewind, when all of the log has to be read."""
+    """After a rewind, all of the log has to be read."""
+    if not state.rewound_since_fold:
+        return in_view(log, state)
     while True:
         end = log.path.stat().st_size
         past = await anyio.to_thread.run_sync(in_view, log, state)

@@ -37,12 +37,16 @@ def decode(line: bytes) -> tuple[int, Fact | None]:
 
 
 def read_facts(path: Path, start: int = 0) -> Iterator[tuple[int, Fact | None]]:
-    """One line in memory at a time, and none that is added meanwhile."""
+    return map(decode, _lines(path, start))
+
+
+def _lines(path: Path, start: int) -> Iterator[bytes]:
+    """One in memory at a time, and none that is added meanwhile."""
     with open(path, "rb") as file:
         left = file.seek(0, os.SEEK_END) - file.seek(start)
         while line := file.readline(left):
             left -= len(line)
-            yield decode(line)
+            yield line
 
 
 class Blobs:
@@ -119,6 +123,14 @@ class FactLog:
             if fact is None:
                 self.damaged_lines += 1
             else:
+                yield fact
+
+    def only(self, *kinds: type[Fact]) -> Iterator[Fact]:
+        """The facts of these kinds. Lines that begin with another are not decoded."""
+        others = {b'{"type":"' + name.encode() for name in _TYPES if _TYPES[name] not in kinds}
+        for line in _lines(self.path, 0):
+            fact = None if line[: line.find(b'",')] in others else decode(line)[1]
+            if isinstance(fact, kinds):
                 yield fact
 
     def backwards(self, marker: bytes, end: int | None = None) -> Iterator[tuple[int, Fact]]:

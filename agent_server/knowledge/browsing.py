@@ -85,6 +85,20 @@ def about_entity(entity: Entity, memories: list[Memory]) -> Tree:
     return _tree([str(entity)], sections)
 
 
+def counted(store: Memories, memories: list[Memory]) -> dict[str, int]:
+    tiers = Counter(map(graph.tier, memories))
+    return {
+        "memories": len(memories),
+        **{name.lower(): tiers[tier] for tier, name in TIERS.items()},
+        **Counter(str(each.memory_type) for each in memories),
+        "entities": len(graph.entities(memories)),
+        "conflicts": len(graph.pairs(memories, "conflicts_with")),
+        "forget candidates": sum(map(graph.is_forgettable, memories)),
+        "of no project": sum(store.reach(each) == "unassigned" for each in memories),
+        "unreadable files": len(store.unreadable),
+    }
+
+
 def gist(memory: Memory, most: int = 200) -> str:
     return clipped(" ".join(memory.content.split()), most)
 

@@ -3,6 +3,8 @@
 from typing import Annotated
 from urllib.parse import urlsplit
 
+from anyio.to_thread import run_sync
+
 from a3s_acp.codec import Json
 from a3s_acp.shapes import AtLeast
 from agent_server.errors import ToolError
@@ -45,5 +47,5 @@ async def connect(ctx: ToolContext, host: Annotated[str, "A name, or name:port"]
 @tool("think", "Read the journal", harmless)
 async def journal(ctx: ToolContext, last: Annotated[int, AtLeast(1)] = 50) -> Result:
     """List this session's latest actions, and who allowed each and why."""
-    entries = actions.journal(ctx.session.log)[-last:]
+    entries = (await run_sync(actions.journal, ctx.session.log))[-last:]
     return Result("\n".join(f"{e.action[:200]} | {e.outcome} | {e.why}" for e in entries))

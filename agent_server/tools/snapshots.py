@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from anyio.to_thread import run_sync
+
 from agent_server.errors import ToolError
 from agent_server.facts.changes import ChangeHistory, TurnChanges
 from agent_server.facts.types import CallAllowed, Fact, FilesChanged, Mark, UserMessage
@@ -26,7 +28,7 @@ async def snapshot(
     if action == "create":
         session.root.record(Mark(name))
         return Result(f"Marked as {name}.")
-    history = ChangeHistory(session.root.log)
+    history = await run_sync(ChangeHistory, session.root.log)
     names = ", ".join(history.marks) or "none"
     if action == "list":
         return Result(f"Snapshots: {names}.")
@@ -46,7 +48,7 @@ async def snapshot(
         raise ToolError("Files changed while this waited for approval, so nothing was restored.")
     lines = await undoing.carry_out(session, reversal, FilesChanged)
     notes = caveats.of_spared(reversal.spared)
-    notes += caveats.of_turns(_turns_since(name, session.root.log))
+    notes += caveats.of_turns(await run_sync(_turns_since, name, session.root.log))
     nothing = "No file was changed." if notes else "Nothing has changed since."
     return Result("\n".join([*(lines or [nothing]), *notes]))
 

@@ -89,8 +89,12 @@ async def run_scan(scan: str, listing: Listing, start: Path, env: Mapping[bytes,
     if unread:
         names = ", ".join(sorted(unread)[:3]) + ", ..." * (len(unread) > 3)
         notes.append(f"{len(unread):,} file(s) too large, minified or unreadable: {names}")
-    findings.sort(key=lambda each: (each.in_test, each.rule in _LAST, each.path, each.line))
-    return Outcome(findings, done - len(unread), listing.notes + notes)
+    ranked = await anyio.to_thread.run_sync(_ranked, findings)
+    return Outcome(ranked, done - len(unread), listing.notes + notes)
+
+
+def _ranked(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda f: (f.in_test, f.rule in _LAST, f.path, f.line))
 
 
 def describe_scan(outcome: Outcome, cwd: Path) -> str:

@@ -7,7 +7,7 @@ import anyio
 
 from agent_server.errors import Failure
 from agent_server.facts.context import fold_text
-from agent_server.facts.folds import InView, in_view
+from agent_server.facts.folds import InView, in_view, in_view_off_the_loop
 from agent_server.facts.types import (
     CallResult,
     Fact,
@@ -55,9 +55,9 @@ class Folder:
         self._size, self._limit = (BYTES_PER_TOKEN * tokens for tokens in window)
         self._room = self._limit - self._fixed
 
-    def shorten_results(self) -> bool:
+    async def shorten_results(self) -> bool:
         """Those that the model has yet to see, which cannot be folded. False if they fit."""
-        session, past = self._session, self._past()
+        session, past = self._session, await self._past()
         new = {fact.id: fact for fact in _last_results(past.facts)}
         texts = {key: past.retracted.get(key, fact.output) for key, fact in new.items()}
         share = fair_share([*map(size_of_text, texts.values())], int(self._room * _NEW_RESULTS))
@@ -72,7 +72,7 @@ class Folder:
 
     async def fold(self, reason: Reason, focus: str = "") -> Fold | None:
         """None if that would free too little, or if the model would rather not yet."""
-        session, past = self._session, self._past()
+        session, past = self._session, await self._past()
         retracted = past.retracted
         sizes = [size_of(fact, retracted) for fact in past.facts]
         cut = self._cut(past.facts, sizes, reason)
@@ -104,10 +104,11 @@ class Folder:
         return fold
 
     async def recap(self) -> str:
-        return await Summariser(self._requester, min(self._limit, 100_000)).recap(self._past())
+        past = await self._past()
+        return await Summariser(self._requester, min(self._limit, 100_000)).recap(past)
 
-    def _past(self) -> InView:
-        return in_view(self._session.log, self._session.state)
+    async def _past(self) -> InView:
+        return await in_view_off_the_loop(self._session.log, self._session.state)
 
     def _cut(self, facts: list[Fact], sizes: list[int], reason: Reason) -> int:
         """Where the protected zone begins: before a message, so that no result loses its call."""
@@ -160,7 +161,8 @@ class Folder:
     def _record(self, fold: Fold, facts: list[Fact], cut: int) -> None:
         session, state = self._session, self._session.state
         first = next((f.id for f in facts[cut:] if isinstance(f, UserMessage | Reply)), None)
-        late = [] if first else self._past().facts[len(facts) :]  # it came while we waited
+        # What came while we waited.
+        late = [] if first else in_view(session.log, state).facts[len(facts) :]
         read = (fact.seen for fact in facts[cut:] if isinstance(fact, CallResult))
         seen = {path: state.seen[path] for each in read for path in each if path in state.seen}
         saved = state.saved() if len(state.changed) + len(state.keys) < _MOST_STATE else {}

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from agent_server.facts.context import fold_text
-from agent_server.facts.folds import in_view
+from agent_server.facts.folds import in_view_off_the_loop
 from agent_server.facts.types import CallResult, Fold, Reminder, Reply
 from agent_server.models.conversation import preamble_bytes
 from agent_server.models.dialect import sendable_arguments
@@ -48,7 +48,8 @@ async def makeup_of(session: Session) -> Makeup:
     requester, state = await Requester.for_turn(session), session.state
     if state.preamble is None:
         session.refresh()
-    preamble, past = state.preamble or requester.preamble(), in_view(session.log, state)
+    past = await in_view_off_the_loop(session.log, state)
+    preamble = state.preamble or requester.preamble()
     parts, by_tool = Counter[str](), Counter[str]()
     for topic, text in preamble.sections.items():
         kind = "Instructions" if topic.startswith(instructions.TOPIC) else "System prompt"

@@ -24,7 +24,7 @@ async def fold_if_wise(requester: Requester, window: Window) -> None:
 async def make_room(requester: Requester, window: Window) -> bool:
     """False if nothing could be done."""
     folder = Folder(requester, window)
-    shortened = folder.shorten_results()
+    shortened = await folder.shorten_results()
     if requester.conversation().rough_tokens > window.limit and await folder.fold("overflow"):
         requester.resume_after_fold()
         return True
