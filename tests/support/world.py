@@ -88,7 +88,7 @@ class World:
         command = ["git", *identity, *arguments]
         return subprocess.check_output(command, cwd=self.work, env=self.env, text=True)
 
-    def run(self, *arguments, stdin="", cwd=None):
+    def run(self, *arguments, stdin="", cwd=None, patience=PATIENCE):
         """`a3s code ARGUMENTS`, to its end."""
         command = [A3S, "code", *arguments]
         with _text_file() as given, _text_file() as out, _text_file() as errors:
@@ -97,7 +97,7 @@ class World:
             streams = {"stdin": given, "stdout": out, "stderr": errors}
             process = self._start(command, cwd=cwd or self.work, env=self.env, **streams)
             try:
-                code = process.wait(PATIENCE)
+                code = process.wait(patience)
             finally:
                 process.kill()
             out.seek(0)

@@ -1,0 +1,1 @@
+"""Times every tool and command. `__main__` says how to run it."""
