@@ -60,6 +60,7 @@ def test_it_exists_only_once_the_user_or_a_trusted_workspace_configures_it(world
 def test_every_route_is_sent_as_the_server_wants_it_and_drawn(world, gateway):
     agent = world.agent()
     run = runner(agent)
+    gateway.pages["/api/registry/servers"] = as_json({"count": 0})
     for line, shown in {
         "graph stats": [["total_nodes", "12"], ["by_type.File", "5"]],
         "graph nodes File": [["n1", "a", '["Node"]']],
@@ -68,6 +69,11 @@ def test_every_route_is_sent_as_the_server_wants_it_and_drawn(world, gateway):
         "graph kb": [["k1", "Docs"]],
         "graph kb in k1 two words": [["it's/a b", "two words", "0.5"]],
         "graph kb ingest docs /srv/my docs": [["status", "success"], ["job_id", "j1"]],
+        "graph config": [["backend_type", "memory"]],
+        "graph mcp": [["count", "0"]],
+        "graph resources": [["resources", "One"]],
+        "graph prompts": [["prompts", "One"]],
+        "graph cron": [["backup", "0 3 * * *"]],
         "obs up": [["up{job=api}", "1"]],
         "obs range up": [["{}", "+Inf", "▁█·▄·", "0", "7"]],
         "obs traces api": [["t1", "8"]],

@@ -1,4 +1,4 @@
-"""/help, and the outline of all commands that the menu and the reference share with it."""
+"""/help, and the outline of all commands that the reference shares with it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -7,17 +7,20 @@ from typing import NamedTuple
 
 from a3s_acp import views
 from agent_server.commands.registry import (
+    GATEWAY,
     GROUPS,
+    PROMPTS,
     CommandContext,
     command,
     commands,
     gateway_commands,
+    grouped_words,
     unknown,
+    verbs_of,
     written_commands,
 )
 from agent_server.errors import BadConfig, BadInput
 
-PROMPTS, GATEWAY = "Prompts", "Tools"
 _MORE = "help NAME shows a command's forms, help WORD searches, and help all lists everything."
 
 
@@ -41,17 +44,15 @@ class Form(NamedTuple):
 
 def built_in_forms() -> Iterator[Form]:
     """By group, and each command before its verbs."""
-    names: dict[str, list[str]] = {}
+    aliases: dict[str, list[str]] = {}
     for name, each in commands().items():
         word, _, verb = name.partition(" ")
-        if word == commands()[word].name or not verb:  # `mem add` follows from `mem`
-            names.setdefault(each.name, []).append(name)
-    for group, modules in GROUPS.items():
-        for module in modules.split():
-            for name in sorted(names):
-                if commands()[name.split()[0]].module == module:
-                    found, aliases = commands()[name], [n for n in names[name] if n != name]
-                    yield Form(group, name, found.arguments, found.description, aliases)
+        if name != each.name and (word == commands()[word].name or not verb):  # not `mem add`
+            aliases.setdefault(each.name, []).append(name)
+    for word, group in grouped_words().items():
+        for name in [word, *(f"{word} {verb}" for verb in verbs_of(word))]:
+            if (found := commands()[name]).name == name:
+                yield Form(group, name, found.arguments, found.description, aliases.get(name, []))
 
 
 @command("help", takes_rest=True)

@@ -38,6 +38,7 @@ GROUPS = {
     "Assets": "assets a3s_os",
     "Setup": "config setup offers permissions",
 }
+PROMPTS, GATEWAY = "Prompts", "Tools"  # the headings of commands that come and go
 MODE_COMMANDS = {
     "plan": "plan",
     "ask": "plan",
@@ -173,6 +174,16 @@ class GatewayCommands(Protocol):
 
 def gateway_commands(config: Config) -> GatewayCommands | None:
     return import_module("agent_server.commands.gateway") if config.settings.gateway.url else None
+
+
+def grouped_words() -> dict[str, str]:
+    """The heading of each first word but the aliases, in the order of /help."""
+    words: dict[str, list[str]] = {}
+    for name, each in commands().items():
+        if name == each.name and " " not in name:
+            words.setdefault(each.module, []).append(name)
+    modules = ((module, group) for group, names in GROUPS.items() for module in names.split())
+    return {word: group for module, group in modules for word in words.get(module, ())}
 
 
 def menu() -> list[tuple[str, str, str]]:

@@ -118,6 +118,12 @@ class Gateway(Server):
             case ["POST", "kb", "ingest"]:
                 _takes(given, "kb_id source", "name kb_name")
                 return {"status": "success", "job_id": "j1"}
+            case ["GET", "config", "backend"]:
+                return {"backend_type": "memory"}
+            case ["GET", "resources" | "prompts" as kind]:
+                return [{"name": kind, "description": "One"}]
+            case ["GET", "cron", "calendar"]:
+                return [{"name": "backup", "schedule": "0 3 * * *"}]
             case ["GET", "pipeline", "status"]:
                 return {"status": "ok", "phases": {"scan": {"state": "done"}}}
             case ["GET", "maintenance", "status"]:

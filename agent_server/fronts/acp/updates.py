@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from a3s_acp.codec import Json
 from a3s_acp.views import Fence, inert
 from agent_server.assets.families import FAMILIES
-from agent_server.commands.help import GATEWAY, PROMPTS, built_in_forms
 from agent_server.commands.mcp_prompts import prompt_commands
 from agent_server.commands.registry import (
+    GATEWAY,
     MODE_COMMANDS,
+    PROMPTS,
     commands,
     gateway_commands,
+    grouped_words,
     menu,
     starters,
     takes_text,
@@ -143,7 +145,7 @@ class Translator(ABC):
 
     def commands(self) -> Json:
         """`_meta.a3s` tells our clients how to send each, and where to list it."""
-        groups = {form.name: {"group": form.group} for form in built_in_forms()}
+        groups = {word: {"group": group} for word, group in grouped_words().items()}
         listed = [(*entry, _how_to_send(entry[0]) | groups.get(entry[0], {})) for entry in menu()]
         places = {name: place for place, name in enumerate(groups)}
         listed.sort(key=lambda entry: places.get(entry[0], len(places)))

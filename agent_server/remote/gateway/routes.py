@@ -95,6 +95,25 @@ ROUTES = {
         "<content>", "Add one.", f"POST {_E}/graph/memory", {"id": "{new_id}"}
     ),
     "graph memory delete": Route("<id>", "Delete one.", f"DELETE {_E}/graph/memory/{{id}}"),
+    "graph config": Route("", "Show the gateway's own settings.", f"GET {_E}/config/backend"),
+    "graph mcp": Route("", "List its MCP servers.", "GET /api/registry/servers"),
+    "graph resources": Route(
+        "",
+        "List what it can call.",
+        f"GET {_E}/resources",
+        {},
+        table("resources", "type name description"),
+    ),
+    "graph prompts": Route(
+        "", "List its prompts.", f"GET {_E}/prompts", {}, table("prompts", "id name description")
+    ),
+    "graph cron": Route(
+        "",
+        "List its scheduled tasks.",
+        f"GET {_E}/cron/calendar",
+        {},
+        table("tasks", "name schedule next_run last_run status"),
+    ),
     "nl": Route(
         "<text>",
         "Have the gateway turn words into a query, and run it.",
