@@ -13,7 +13,7 @@ SOURCES = """
     CMakeLists.txt meson.build run.sh shop.py shop.rb shop.lua unit.py broken.py bad/bad.go
     calc/calc.go calc/calc_test.go other/calc_test.go src/main.c src/link.c src/over.c src/bad.rs
     src/lib.rs src/bad.ts src/Bad.java src/shop/App.java src/shop.js test/shop.test.js test/plain.js
-    test/sum.spec.mjs tests/test_shop.py json/decoder.py
+    test/sum.spec.mjs tests/test_shop.py json/decoder.py a.py a.js b.py
 """
 GCC = [
     "src/main.c:4:20: error: \u2018total\u2019 undeclared",
@@ -43,6 +43,7 @@ EXPECTED = {
     ],
     "clang": ["src/main.c:4:20: error: use of undeclared", "src/main.c:5:13: error: expected ';'"],
     "cmake": ['CMakeLists.txt:3: error: Unknown CMake command "add_libary".'],
+    "eslint": ["a.js:2:1: error: 'nope' is not defined no-undef", "a.js:1:5: warning: 'a' is"],
     "gcc": GCC,
     "go-build": [
         'bad/bad.go:3:8: error: "os" imported',
@@ -67,6 +68,7 @@ EXPECTED = {
     "node-test": ["test/plain.js:3:26: adds failed: -1 == 3"],
     "node-test-spec": ["test/plain.js:3:26: adds failed: AssertionError [ERR_ASSERTION]: -1 == 3"],
     "pytest": PYTEST,
+    "pytest-conftest": ["b.py:1: error: RuntimeError: no database"],
     "pytest-short": PYTEST,
     "python": [
         "shop.py:10: error: json.decoder.JSONDecodeError: Expecting value",
@@ -74,6 +76,7 @@ EXPECTED = {
     ],
     "python-syntax": ["broken.py:1: error: SyntaxError: invalid syntax"],
     "ruby": ['shop.rb:2: error: invalid value for Integer(): "x"'],
+    "ruff": ["a.py:1:1: error: I001", "a.py:1:8: error: F401: `os`", "a.py:3:16: error: F821"],
     "rustc": ["src/bad.rs:2:18: error: E0308: mismatched types"],
     "tsc": TSC,
     "tsc-pretty": TSC,

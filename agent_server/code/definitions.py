@@ -122,8 +122,9 @@ def _describe(
         whole = above
     is_bare = node.type in ("type_spec", "type_alias")  # in Go, where several may share a keyword
     first = above if above and above.type in _HEADS else whole
-    while (before := first.prev_named_sibling) and before.type in _MARKS:
-        first = before
+    before = first.prev_named_sibling
+    while before and (before.type in _MARKS or (before.is_extra and _follows_a_mark(before))):
+        first, before = before, before.prev_named_sibling
     return Definition(
         name,
         kind,
@@ -139,6 +140,12 @@ def _describe(
         _one_line(source[first.start_byte : whole.start_byte]),
         body.start_byte if (body := node.child_by_field_name("body")) else whole.end_byte,
     )
+
+
+def _follows_a_mark(comment: Node) -> bool:
+    """As in `#[ignore] // why`, or a remark between two attributes."""
+    before = comment.prev_named_sibling
+    return bool(before and before.type in _MARKS)
 
 
 def _signature(node: Node, start: int, name_end: int, source: bytes) -> str:

@@ -15,7 +15,7 @@ _C = (".c", ".h", ".cc", ".cpp", ".hpp")
 _MOST_LISTED = 60
 _MAX_OTHER_BYTES = 50_000_000
 _CALLED_UNSEEN = re.compile(
-    r"main|Main|init|initialize|constructor|__\w+|operator\b.*|~.*|\W+"
+    r"main|Main|init|initialize|constructor|__\w+|operator\b.*|~.*|\W+|Command|Migration"
     r"|serial(VersionUID|PersistentFields)|(read|write)(Object|Resolve|Replace)|ShouldSerialize\w+"
     r"|method_(missing|added)|respond_to_missing\?|inherited|included|extended|to_(s|str|a|ary)"
 )
@@ -30,7 +30,8 @@ _GENERATED = re.compile(
 _INHERITS = re.compile(r"\b(extends|implements|for)\b|\w\s*(\(\w|:\s*\w|< [A-Z:])")
 _METHOD = (
     "By name: each is written nowhere else in code, strings or configuration. Check for names that "
-    "are made at run time. Tests, settings, generated or decorated code and overrides are left out."
+    "are made at run time. Tests, settings, generated or decorated code and "
+    "overrides are left out."
 )
 
 
@@ -42,9 +43,8 @@ def dead_code(project: Project, path: str | None) -> str:
         counts.update(entry.quoted.split())
         counts.subtract(word_of(e.name) for e in entry.definitions() if not _is_a_use(file, e))
     # A word such as "visit_" may be the start of names that are put together.
-    starts = tuple(
-        w for w, n in counts.items() if n > 0 and w[-1:] == b"_" and len(w.lstrip(b"_")) > 3
-    )
+    ends_open = (w for w, n in counts.items() if n > 0 and w[-1:] == b"_" and len(w) > 3)
+    starts = tuple(word for word in ends_open if len(word.strip(b"_")) > 1)
     found = [
         (file, each)
         for file in inside
@@ -79,6 +79,12 @@ def _is_marked(found: Definition) -> bool:
     return "@" in marks or "#[" in marks or found.signature.startswith(("@", "[", "#["))
 
 
+def _is_handed_out(found: Definition, outer: Definition | None) -> bool:
+    """Whoever gets a decorated class may call its methods."""
+    is_private = found.name[0] in "_#" or "private" in found.signature.split()
+    return bool(outer and _is_marked(outer)) and not is_private
+
+
 def _is_settings(project: Project, path: str) -> bool:
     """A tool reads the variables of a Python file such as conf.py."""
     users = project.graph.users.get(path, ()) if path.endswith(".py") else None
@@ -95,7 +101,7 @@ def _judged(project: Project, path: str) -> Iterator[Definition]:
     for each in every:
         around[each.depth :] = [each]
         outer = around[-2] if each.depth else None
-        if _is_marked(each) or each.full_name in registered:
+        if _is_marked(each) or each.full_name in registered or _is_handed_out(each, outer):
             continue
         if each.local or each.kind in ("impl", "module", "prototype"):
             continue
@@ -104,6 +110,8 @@ def _judged(project: Project, path: str) -> Iterator[Definition]:
         if outer and (outer.name == each.name or outer.signature.startswith("typedef")):
             continue  # a constructor, or the tag of a struct
         if (dispatches and each.kind == "method") or (each.kind == "enum" and path.endswith(_C)):
+            continue
+        if each.name[0] == "_" and path.endswith(".rs"):  # Rust's word that this is on purpose
             continue
         if _CALLED_UNSEEN.fullmatch(each.name) or "export default" in each.signature:
             continue

@@ -33,6 +33,7 @@ _TABLE = [
         "pytest_result",
         r"(?:FAILED|ERROR) (?P<test>[^\s:]++(?<=\.py)(?:::.+?)?)(?: - (?P<message>.+))?$",
     ),
+    ("conftest", r"\w++ while loading conftest "),
     ("pytest_captured", r"-++ Captured "),
     ("section", r"={3,}+ [A-Za-z ]++=|={20,}+$"),
     ("go_running", r"=== (?:RUN|CONT|NAME) ++(?P<test>\S++)"),
@@ -80,6 +81,8 @@ _TABLE = [
     ("raised", rf"{_FILE}:{_LINE}:in [`'](?P<function>[^']++)': {_MESSAGE}"),
     ("raised", rf"(?:[^:]{{1,20}}+: ){{1,2}}(?P<path>[^\s:]++(?<=\.lua)):{_LINE}: {_MESSAGE}"),
     ("diagnostic", rf"(?:vet: )?(?=\S++ ){_FILE}{_AT}: {_MESSAGE}"),
+    ("lint_row", rf" ++{_LINE}:(?P<column>\d{{1,9}}) ++{_SEVERITY} ++{_MESSAGE}"),
+    ("lint_code", rf"(?P<code>[A-Z]{{1,5}}\d{{3,4}}|invalid-syntax):? (?:\[\*] )?{_MESSAGE}"),
     ("heading", rf"{_SEVERITY}(?:\[(?P<code>\w++)])?: {_MESSAGE}"),
     (
         "heading",
@@ -88,7 +91,10 @@ _TABLE = [
     ),
     ("last_resort", rf"g?make(?:\[\d+])?: \*\*\* (?:\[{_FILE}:{_LINE}: )?(?P<message>.+)"),
     ("last_resort", r"(?:npm (?:ERR!|error) (?!code |A complete)|fatal: )(?P<message>\S.*)"),
-    ("last_resort", r"(?P<message>.{0,300}(?:command not found|Segmentation fault).*)"),
+    (
+        "last_resort",
+        r"(?P<message>.{0,300}(?:command not found|: not found$|Segmentation fault).*)",
+    ),
 ]
 FORMS = [(role, re.compile(form)) for role, form in _TABLE]
 

@@ -43,7 +43,7 @@ class Reader:
         self.problems: list[Problem] = []
         self.totals: list[str] = []
         self._current = Problem()
-        self._style = self._function_name = self._go_test = ""
+        self._style = self._function_name = self._go_test = self._title = ""
         self._folders: list[str] = []
         self._go_problems: list[Problem] = []  # of the package that is running
         self._go_failures: set[str] = set()
@@ -62,6 +62,7 @@ class Reader:
     def _read(self, line: str) -> None:
         if self._continues(line) or not line:
             return
+        self._title = self._title if line[0].isspace() else line
         for role, form in forms.FORMS:
             if found := form.match(line):
                 if self._style in ("pytest", "captured") and role not in _ENDS_PYTEST:
@@ -156,6 +157,18 @@ class Reader:
     def _heading(self, fields: Fields) -> None:
         self._open(fields, "labels")
 
+    def _lint_row(self, fields: Fields) -> None:
+        """ESLint names the file once, above its rows."""
+        message = " ".join(fields["message"].split())
+        self._open({**fields, "path": self._title, "message": message}, "")
+
+    def _lint_code(self, fields: Fields) -> None:
+        """Ruff's heading looks like any line of a log, so it counts only once a place follows."""
+        self._open(fields, "unplaced", [])
+
+    def _conftest(self, fields: Fields) -> None:
+        self._open(fields, "pytest")
+
     def _last_resort(self, fields: Fields) -> None:
         """It says only that something failed, which is worth saying if nothing else does."""
         if len(self._fallbacks) < _MAX_MESSAGE:
@@ -192,6 +205,7 @@ class Reader:
         self._add_frame(fields, outermost_first=True)
 
     def _frame(self, fields: Fields) -> None:
+        self.problems += [self._current] * (self._style == "unplaced")
         self._add_frame(fields)
         self._style = "labels" * (self._style == "labels")
 
