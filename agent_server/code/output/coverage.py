@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 
 from agent_server.code.credentials import redact
@@ -100,6 +101,12 @@ def _parse(text: str) -> tuple[str, Files]:
     return unit, files
 
 
+@lru_cache(10_000)
+def _line(number: str) -> Span:
+    """Shared between files, since collecting a million of them would hold up the event loop."""
+    return int(number), int(number), 1
+
+
 def _lcov(text: str) -> Iterator[tuple[str, Span, str]]:
     path = ""
     for number, line in enumerate(map(str.strip, lines_of(text)), 1):
@@ -110,7 +117,7 @@ def _lcov(text: str) -> Iterator[tuple[str, Span, str]]:
         elif line.startswith("DA:"):
             if not (path and (found := _LCOV_LINE.fullmatch(line))):
                 raise Malformed(f"Line {number} is not DA:line,count within a file's record.")
-            yield path, (int(found[1]), int(found[1]), 1), found[2]
+            yield path, _line(found[1]), found[2]
     if path:
         raise Malformed("It is cut short: its last record has no end_of_record.")
 
@@ -145,7 +152,7 @@ def _cobertura(text: str) -> Iterator[tuple[str, Span, str]]:
             row = f"DA:{attributes.get('number', '').strip()},{attributes.get('hits', '').strip()}"
             if not (found := _LCOV_LINE.fullmatch(row)):
                 raise Malformed("It has a <line> without a number or hits.")
-            rows.append((path, (int(found[1]), int(found[1]), 1), found[2]))
+            rows.append((path, _line(found[1]), found[2]))
 
     walk_xml(text, visit)
     yield from rows
