@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -34,7 +33,6 @@ from agent_server.session.tool import Result, Tool, ToolContext
 from agent_server.workspace.files import Proposal
 
 MAX_OUTPUT = 100 << 10
-_MAX_PARALLEL = 16
 
 Status = Literal["ok", "failed", "denied", "interrupted"]
 
@@ -42,36 +40,6 @@ Status = Literal["ok", "failed", "denied", "interrupted"]
 def call_of(tool: str, arguments: Json) -> Call:
     """A call that no model made."""
     return {"id": new_id(), "wire_id": "", "name": tool, "arguments": dumps(arguments).decode()}
-
-
-async def run_calls(session: Session, calls: Sequence[Call], cut: bool) -> list[CallResult]:
-    """Neighbouring reads run together. Anything else runs alone, in order."""
-    results: dict[str, CallResult] = {}
-
-    async def run(invocation: Invocation) -> None:
-        results[invocation.call.id] = await invocation.run()
-
-    waiting = deque(calls)
-    while waiting:
-        batch: list[Invocation] = []
-        while waiting and len(batch) < _MAX_PARALLEL:
-            invocation = Invocation(session, waiting[0], cut and len(waiting) == 1)
-            parallel = len(calls) > 1 and invocation.may_run_alongside()
-            if parallel or not batch:
-                batch.append(invocation)
-                waiting.popleft()
-            if not parallel:
-                break
-        if len(batch) == 1:
-            await run(batch[0])
-            continue
-        try:
-            async with anyio.create_task_group() as together:
-                for invocation in batch:
-                    together.start_soon(run, invocation)
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
-    return [results[call["id"]] for call in calls]
 
 
 async def precheck(session: Session, tool: str, arguments: Json) -> str:

@@ -1,6 +1,5 @@
 """The turn loop: ask the model, run its calls, decide whether to go on."""
 
-from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +10,6 @@ from agent_server.errors import Failure
 from agent_server.facts.state import Totals
 from agent_server.facts.store import as_title
 from agent_server.facts.types import (
-    CallResult,
     Part,
     Reminder,
     Reply,
@@ -27,16 +25,14 @@ from agent_server.policy.scopes import Scope
 from agent_server.session.admission import admit_prompt, screen_prompt
 from agent_server.session.effort import PROFILES
 from agent_server.session.events import Notice
+from agent_server.session.nudges import Nudges
 from agent_server.session.requests import Requester
+from agent_server.session.rounds import Failures, run_calls
 from agent_server.session.session import Session
-from agent_server.session.tool_path import run_calls
 from agent_server.session.turn_notes import TurnNotes
 
 if TYPE_CHECKING:
     from agent_server.session.output_schema import OutputSchema
-
-_MAX_REPEATS = 4
-_MAX_REPAIRS = 2
 
 
 # Does a turn's first work in the model's place, and records that as a reply.
@@ -107,9 +103,7 @@ class _Turn:
             from agent_server.session import output_schema
 
             self._schema = output_schema.OutputSchema(schema)
-        self._failures: Counter[tuple[str, str]] = Counter()
-        self._continuations = self._repairs = 0
-        self._plan_nudge_due = False
+        self._failures = Failures(session)
 
     async def run(self, parts: list[Part], scope: Scope | None, receipt: Receipt | None) -> None:
         session = self._session
@@ -155,7 +149,7 @@ class _Turn:
         if receipt:
             receipt.on_taken(self._prompt_id)
         session.turn, self.totals = self.notes, session.state.turn_totals
-        self._plan_before = session.state.plan
+        self._nudges = Nudges(session, self._schema)
         for note in [*notes, self._schema.instruction] if self._schema else notes:
             session.record(Reminder(note))
 
@@ -165,7 +159,8 @@ class _Turn:
             return True
         reply = await self._lead(self._session, parts)
         self.text = reply.text
-        if nudge := self._schema.instruction if self._schema else await self._objection(reply):
+        schema, nudges = self._schema, self._nudges
+        if nudge := schema.instruction if schema else await nudges.from_hooks(reply, self.text):
             self._session.record(Reminder(nudge))
         return bool(nudge or self._session.steering)
 
@@ -178,7 +173,7 @@ class _Turn:
         return stop
 
     async def _attempt(self) -> tuple[TurnStop, str]:
-        self._continuations = self._repairs = 0
+        self._nudges.start_over()
         return await self._loop(), self.text
 
     async def _loop(self) -> TurnStop:
@@ -197,15 +192,22 @@ class _Turn:
                 return "refusal"
             if reply.calls:
                 rounds += 1
-                self._watch_failures(
-                    reply, await run_calls(session, reply.calls, reply.stop == "length")
-                )
-            elif nudge := self._reason_to_continue(reply) or await self._objection(reply):
+                results = await run_calls(session, reply.calls, reply.stop == "length")
+                self._nudges.note_round(results)
+                self._failures.watch(reply, results)
+            elif nudge := await self._nudge(reply):
                 carried = self.text if reply.stop == "length" else ""
                 session.record(Reminder(nudge))
             elif not session.steering:
                 return "length" if reply.stop == "length" else "done"
         return "rounds"
+
+    async def _nudge(self, reply: Reply) -> str | None:
+        if nudge := self._nudges.for_unfinished(reply, self.text):
+            return nudge
+        if self._schema and reply.stop != "length":
+            self.text = self._schema.bare(self.text)
+        return await self._nudges.from_hooks(reply, self.text)
 
     def _round_limit(self) -> int:
         session = self._session
@@ -216,69 +218,3 @@ class _Turn:
             or PROFILES[session.state.choices.effort].rounds
         )
         return min(limit, self._max_rounds or limit)
-
-    def _watch_failures(self, reply: Reply, results: list[CallResult]) -> None:
-        self._repairs = 0
-        self._plan_nudge_due = all(result.status != "denied" for result in results)
-        failed: dict[tuple[str, str], str] = {}
-        for call, result in zip(reply.calls, results, strict=True):
-            if result.status != "ok":
-                failed[call["name"], call["arguments"]] = result.output
-            elif not self._only_looks(call["name"]):
-                self._failures.clear()  # something may have changed, so trying again is fair
-        self._failures.update(failed.keys())
-        for (name, arguments), output in failed.items():
-            if self._failures[name, arguments] >= _MAX_REPEATS:
-                raise Failure(
-                    f"Stopped: the same {name[:100]} call failed {_MAX_REPEATS} times. "
-                    f"Last result: {output[:300]}"
-                )
-
-    def _only_looks(self, tool_name: str) -> bool:
-        tool = self._session.toolbox.find(tool_name)
-        return tool is not None and tool.kind in ("read", "search")
-
-    def _reason_to_continue(self, reply: Reply) -> str | None:
-        session, state = self._session, self._session.state
-        may_continue = self._continuations < PROFILES[state.choices.effort].continuations
-        if reply.stop == "length":
-            self._continuations += 1
-            return (
-                "The output limit cut you off. Go on from exactly there." if may_continue else None
-            )
-        if not self.text.strip():
-            failure = f"{reply.model} keeps giving empty replies. Try again, or switch model."
-            return self._repair(failure, "Your reply was empty. Go on, or give your answer.")
-        steps_open = any(step["status"] != "completed" for step in state.plan)
-        ours = state.plan is not self._plan_before and session.mode != "plan"
-        if steps_open and ours and self._plan_nudge_due and may_continue:
-            self._continuations += 1
-            self._plan_nudge_due = False  # a model that stops twice in a row means it
-            return "Your plan has open steps. Do them and update it, or say what blocks you."
-        if state.uncollected and not session.attended and may_continue:
-            self._continuations += 1
-            return "This run ends with your turn. First agent_wait for your agents, or cancel them."
-        if self._schema and (problem := self._schema.problem(self.text)):
-            failure = f"The answer does not satisfy the output schema: {problem}"
-            return self._repair(failure, f"{failure}. Send only the corrected JSON.")
-        self.text = self._schema.bare(self.text) if self._schema else self.text
-        return None
-
-    async def _objection(self, reply: Reply) -> str | None:
-        """A TurnEnd hook may send the model back to work, as often as the effort allows."""
-        session = self._session
-        if session.parent or reply.stop == "length":
-            return None
-        ruling = await session.consult("TurnEnd", stop="done", text=self.text)
-        if ruling.denial is None:
-            return None
-        self._continuations += 1
-        if self._continuations > PROFILES[session.state.choices.effort].continuations:
-            raise Failure(f"A hook does not accept the result: {ruling.denial}")
-        return f"A check does not accept the work as finished: {ruling.denial}"
-
-    def _repair(self, failure: str, nudge: str) -> str:
-        self._repairs += 1
-        if self._repairs > _MAX_REPAIRS:
-            raise Failure(failure)
-        return nudge
