@@ -8,12 +8,13 @@ import anyio
 from anyio.to_thread import run_sync
 
 from a3s_acp.codec import valid_unicode
-from agent_server.errors import BadConfig, Failure
+from agent_server.errors import Failure
 from agent_server.facts.store import new_session_id
-from agent_server.facts.types import FileDelta, Part, Reply, Spend, TurnStop, UserMessage, new_id
+from agent_server.facts.types import FileDelta, Part, Reply, TurnStop, UserMessage, new_id
 from agent_server.jobs import checking, evidence, isolation, runtime_evidence
 from agent_server.jobs.children import Report, Task, child_of, work
 from agent_server.jobs.driver import Finding, drive
+from agent_server.jobs.loops import limits
 from agent_server.jobs.loops.records import Progress, Records
 from agent_server.jobs.loops.roles import checker_of, denylist_of, maker_of, package_of
 from agent_server.jobs.loops.spec import Folder, Loop
@@ -21,14 +22,13 @@ from agent_server.jobs.merging import diff_of, merge
 from agent_server.knowledge.quoting import quoted
 from agent_server.masking import mask
 from agent_server.session import budget
-from agent_server.session.events import Approval, Delta, Event, Notice, Question
+from agent_server.session.events import Delta, Notice
 from agent_server.session.session import Session
 from agent_server.session.turn import Attempt
 from agent_server.workspace.change_sets import ChangeSet
 from agent_server.workspace.text import respelt
-from agent_server.workspace.worktrees import NoWorktree, Worktree, require_repository
+from agent_server.workspace.worktrees import NoWorktree, Worktree
 
-_POLL_SECONDS = 0.25
 _MOST_STATE = 24_000
 _ON_RUNTIME = "Fan independent work out to A3S OS with runtime."
 _WITH_VIEW = " Have the OS make a view of your report."
@@ -38,40 +38,10 @@ _RESUMED = "This run was interrupted. Go on from its state, and look at what is 
 async def run_loop(folder: Folder, session: Session, _prompt: Sequence[Part]) -> Reply:
     loop, records = Loop(folder, session.options.trust), Records(folder)
     async with records.alone():
-        if obstacle := _obstacle(session, loop, records):
+        if obstacle := limits.obstacle(session, loop, records):
             records.log(f"Not started. {obstacle}")
             raise Failure(obstacle)
         return await _Run(session, loop, records).run()
-
-
-def _obstacle(session: Session, loop: Loop, records: Records) -> str | None:
-    if loop.budget.kill_switch:
-        return f"The kill switch is on, in {loop.folder.path('budget.toml')}."
-    if loop.writes and not loop.is_trusted:
-        return f"{loop.distrust} Until then it may not run at level {loop.spec.level}."
-    if records.spent_today >= loop.tokens_per_day:
-        return f"Today's budget of {loop.tokens_per_day:,} tokens is spent."
-    editing = session.gate.judge_path("write", "write", str(session.places.cwd / "any")).action
-    if loop.writes and (session.mode == "plan" or (editing == "ask" and not session.attended)):
-        return f"A loop of level {loop.spec.level} changes files. Run it with --mode auto."
-    return None
-
-
-class _Meter:
-    """Listens to the maker, whose spending includes the checker's."""
-
-    attended = False
-
-    def __init__(self, records: Records) -> None:
-        self._records, self.tokens = records, 0
-
-    def notify(self, event: Event) -> None:
-        if isinstance(event, Spend):
-            self.tokens += event.input + event.output
-            self._records.spend(event.input + event.output)
-
-    async def approve(self, approval: Approval) -> None: ...
-    async def ask(self, question: Question) -> None: ...
 
 
 class _Run:
@@ -82,7 +52,7 @@ class _Run:
         self._progress = last if self._resumes else Progress(records.new_run(), passes=last.passes)
         self._mark = last.untrusted if records.has_report else None
         self._maker, self._checker = maker_of(session, loop), checker_of(session, loop)
-        self._meter = _Meter(records)
+        self._meter = limits.Meter(records)
         self._worktree: Worktree | None = None
         self._finding: Finding | None = None  # set once the maker's work has come to its end
         self._words = self._switched_off = self._uncollected = ""
@@ -126,18 +96,7 @@ class _Run:
         return await self._conclude(report)
 
     async def _watch_switch(self, run: anyio.CancelScope) -> None:
-        was_readable = True  # an editor may be half way through saving it
-        while not self._switched_off:
-            await anyio.sleep(_POLL_SECONDS)
-            try:
-                if self._loop.folder.budget().kill_switch:
-                    self._switched_off = "The kill switch was turned on."
-                was_readable = True
-            except BadConfig as error:
-                self._switched_off = (
-                    "" if was_readable else f"Its kill switch is unreadable. {error}"
-                )
-                was_readable = False
+        self._switched_off = await limits.switched_off(self._loop.folder)
         run.cancel()
 
     async def _make(self) -> Report:
@@ -168,7 +127,7 @@ class _Run:
             return None
         try:
             if not loop.writes:
-                await self._require_right_to_test()
+                await limits.require_right_to_test(session, loop)
             return await isolation.make_worktree(session, task, child_id)
         except NoWorktree as error:
             if loop.writes:
@@ -176,17 +135,6 @@ class _Run:
                 raise Failure(f"It has no worktree, because {error}. {remedy}") from None
             self._notes.append(f"It could only read, and run no tests, because {error}.")
             return None
-
-    async def _require_right_to_test(self) -> None:
-        session = self._session
-        if not self._loop.is_trusted:
-            raise NoWorktree("it is not trusted")
-        if session.mode == "plan" or (session.mode == "default" and not session.attended):
-            raise NoWorktree("that needs --mode auto")
-        require_repository(session.places)
-        await session.confinement.start()
-        if session.confinement.problem:
-            raise NoWorktree("there is no sandbox")
 
     async def _take_over(self, worktree: Worktree) -> None:
         session = self._session
