@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from agent_server.facts.types import Declaration, Part
 from agent_server.session.session import Session
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from agent_server.tools.mcp_source import McpSource
 
 _MCP, _OS = "mcp", "os"
+# topic: (module, class). Each is loaded once it is configured, or asked for.
+_SOURCES = {_MCP: ("mcp_source", "McpSource"), _OS: ("os_source", "OsSource")}
 
 # name: module. These are declared in every request.
 _EVERYDAY = {
@@ -90,7 +92,7 @@ class Registry:
 
     def find(self, name: str) -> Tool | None:
         if module := _EVERYDAY.get(name) or _ON_DEMAND.get(name, ("",))[0]:
-            tool: Tool = getattr(import_module(f"agent_server.tools.{module}"), name)
+            tool: Tool = _load(module, name)
             return tool
         return next(filter(None, (source.find(name) for source in self.sources.values())), None)
 
@@ -115,16 +117,16 @@ class Registry:
         sources = () if DISPATCHER in session.withheld_tools else self.sources.values()
         return {topic: text for each in sources for topic, text in each.topics(session).items()}
 
-    def configure(self, session: Session) -> None:
-        had_servers = _MCP in session.state.told  # the model must hear that they are gone
-        if session.catalog.config.mcp_servers or had_servers:
-            mcp_of(session)
-        if _OS not in self.sources and (
-            session.catalog.config.settings.os or _OS in session.state.told
-        ):
-            from agent_server.tools.os_source import OsSource
+    def source(self, topic: str, session: Session) -> Source:
+        if topic not in self.sources:
+            self.sources[topic] = _load(*_SOURCES[topic])(session.root)
+        return self.sources[topic]
 
-            self.sources[_OS] = OsSource(session.root)
+    def configure(self, session: Session) -> None:
+        config = session.catalog.config
+        for topic, configured in ((_MCP, config.mcp_servers), (_OS, config.settings.os)):
+            if configured or topic in session.state.told:  # the model must hear that it is gone
+                self.source(topic, session)
         for source in self.sources.values():
             source.configure()
 
@@ -148,9 +150,8 @@ def mcp_in_use(session: Session) -> bool:
 
 
 def mcp_of(session: Session) -> "McpSource":
-    from agent_server.tools.mcp_source import McpSource
+    return cast("McpSource", cast(Registry, session.toolbox).source(_MCP, session))
 
-    sources = cast(Registry, session.toolbox).sources
-    if _MCP not in sources:
-        sources[_MCP] = McpSource(session.root)
-    return cast(McpSource, sources[_MCP])
+
+def _load(module: str, name: str) -> Any:
+    return getattr(import_module(f"agent_server.tools.{module}"), name)
