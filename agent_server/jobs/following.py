@@ -3,7 +3,6 @@
 A cursor is the byte at which a line starts, so reading on costs the same in a log of any length.
 """
 
-import fcntl
 import os
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +13,7 @@ from agent_server.errors import BadInput
 from agent_server.facts import types as t
 from agent_server.facts.log import decode
 from agent_server.jobs.workflows.history import MAX_BYTES
-from agent_server.workspace.disk import open_regular
+from agent_server.workspace.disk import open_regular, try_lock
 
 PAGE = 200
 _PAGE_BYTES, _TAIL_BYTES, _WIDTH = 4 << 20, 1 << 18, 500
@@ -76,11 +75,7 @@ def is_workflow(path: Path) -> bool:
 
 def is_held(path: Path) -> bool:
     with open_regular(path) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+        return not try_lock(file.fileno(), shared=True)
 
 
 def _tell_step(line: bytes) -> tuple[int, tuple[str, str]]:

@@ -9,10 +9,9 @@ from stat import S_ISREG
 
 from anyio.from_thread import check_cancelled
 
-from a3s_acp.codec import dumps
 from agent_server.config.places import append_private
 from agent_server.errors import Failure
-from agent_server.workspace.disk import swap_in, try_lock
+from agent_server.workspace.disk import try_lock
 
 _PATIENCE = 120  # seconds
 
@@ -34,11 +33,6 @@ def locked(path: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise Failure(f"Cannot use {error.filename or path}: {error.strerror}.") from None
-
-
-def save_json(path: Path, value: object) -> None:
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    swap_in(path, dumps(value), 0o600)
 
 
 def files_in(folder: Path, suffix: str) -> Listing:

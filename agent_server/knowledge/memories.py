@@ -15,11 +15,12 @@ from a3s_acp.codec import Json, loads
 from a3s_acp.shapes import parse
 from agent_server.config.merged import Config
 from agent_server.errors import BadInput, Failure
-from agent_server.knowledge.files import files_in, locked, save_json
+from agent_server.knowledge.files import files_in, locked
 from agent_server.knowledge.index import Passage, Shelf
 from agent_server.knowledge.places import database, memory_items, unindex
 from agent_server.knowledge.search import Found, Hit, search
 from agent_server.masking import MASK, holds_secret
+from agent_server.workspace.disk import save_json
 
 T = TypeVar("T")
 MemoryType = Literal["episodic", "semantic", "procedural", "working"]

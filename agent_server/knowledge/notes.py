@@ -9,10 +9,11 @@ from a3s_acp.codec import Json, loads
 from a3s_acp.shapes import parse
 from agent_server.config.places import Places
 from agent_server.errors import ToolError
-from agent_server.knowledge.files import files_in, locked, save_json
+from agent_server.knowledge.files import files_in, locked
 from agent_server.knowledge.index import Passage, Shelf
 from agent_server.knowledge.places import database
 from agent_server.knowledge.words import passages
+from agent_server.workspace.disk import save_json
 
 _MOST_NOTES, _MAX_TEXT = 200, 64_000
 

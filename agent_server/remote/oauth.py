@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hashlib
-import time
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ import anyio
 
 from agent_server.config.places import append_private
 from agent_server.remote.mcp.transport import Unreachable
+from agent_server.waiting import until
 from agent_server.workspace.disk import try_lock
 
 SIGNED_IN = "You are signed in. You can close this page."
@@ -47,9 +47,6 @@ async def one_at_a_time(tokens: Path, seconds: float) -> AsyncIterator[None]:
     """Among all processes, since a refresh token may be good only once."""
     append_private(lock := tokens.with_suffix(".lock"), "")
     with open(lock) as file:
-        deadline = time.monotonic() + seconds
-        while not try_lock(file.fileno()):
-            if time.monotonic() > deadline:
-                raise Unreachable("another a3s process is still renewing its token")
-            await anyio.sleep(0.02)
+        if not await until(lambda: try_lock(file.fileno()), seconds, 0.02):
+            raise Unreachable("another a3s process is still renewing its token")
         yield

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from a3s_acp.codec import dumps, loads
+from agent_server.workspace.disk import try_lock
 
 _MAX_ADDRESS = 100  # bytes; macOS takes 103, and Linux 107
 _NOTE_SIZE = 64  # always the same, so that one write replaces it
@@ -73,12 +74,10 @@ def holders(user_dir: Path) -> dict[str, Holder]:
         with contextlib.suppress(OSError, ValueError), open(note, "rb") as file:
             activity, in_background = loads(file.read(_NOTE_SIZE))
             (session, pid), address = note.stem.split("."), note.with_suffix("")
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                found[session] = Holder(session, int(pid), activity, in_background, address)
-            else:
+            if try_lock(file.fileno(), shared=True):
                 _remove(address)
+            else:
+                found[session] = Holder(session, int(pid), activity, in_background, address)
     return found
 
 

@@ -12,6 +12,7 @@ from agent_server.policy.effects import Effects
 from agent_server.session.confinement import Watch, explain
 from agent_server.session.events import Notice
 from agent_server.session.tool import Result, ToolContext, in_order, relative, tool
+from agent_server.waiting import until
 from agent_server.workspace.shell import Job
 
 if TYPE_CHECKING:
@@ -62,9 +63,7 @@ async def job(
         raise ToolError(f"Give a job's id. The jobs are: {', '.join(map(str, jobs)) or 'none'}.")
     if action == "stop":
         await found.process.stop()
-    with anyio.move_on_after(min(wait, _MAX_TIMEOUT_MS) / 1000):
-        while found.is_running():
-            await anyio.sleep(0.1)
+    await until(lambda: not found.is_running(), min(wait, _MAX_TIMEOUT_MS) / 1000, 0.1)
     status = "stopped" if action == "stop" else found.status()
     why, found.refusals = explain(found.refusals), {}
     ctx.sources += found.sources

@@ -7,6 +7,7 @@ import stat
 from pathlib import Path
 from typing import BinaryIO
 
+from a3s_acp.codec import dumps
 from agent_server.errors import ToolError
 
 MAX_TEXT_BYTES = 8 << 20
@@ -96,9 +97,15 @@ def swap_in(path: Path, data: bytes, mode: int | None = None) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def try_lock(fd: int) -> bool:
+def save_json(path: Path, value: object) -> None:
+    """All or nothing, and readable by the user alone."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    swap_in(path, dumps(value), 0o600)
+
+
+def try_lock(fd: int, shared: bool = False) -> bool:
     try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

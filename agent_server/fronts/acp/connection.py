@@ -21,6 +21,7 @@ from agent_server.fronts.acp_v1.front import FrontV1
 from agent_server.fronts.acp_v1.updates import TranslatorV1
 from agent_server.session.host import Host
 from agent_server.session.presence import holders
+from agent_server.waiting import until
 
 if TYPE_CHECKING:
     from agent_server.fronts.acp.relay import Relay
@@ -117,10 +118,9 @@ class Connection:
         try:
             return await self._peer.run(message)
         except SessionBusy:
-            with anyio.move_on_after(_SOCKET_SECONDS) as wait:
-                while not self._is_held(message["params"]["sessionId"]):
-                    await anyio.sleep(0.05)
-            if wait.cancelled_caught or not self._peer.connected:
+            session_id = message["params"]["sessionId"]
+            held = await until(lambda: self._is_held(session_id), _SOCKET_SECONDS)
+            if not (held and self._peer.connected):
                 raise
         return await self._relay(message["params"]).open(message)
 

@@ -6,13 +6,12 @@ The session moves to a server that the editor does not know of, and this one joi
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import anyio
-
 from a3s_acp.client import Listener, connect
 from a3s_acp.codec import Json
 from a3s_acp.launch import spawn
 from agent_server.session.company import Company
 from agent_server.session.session import Session
+from agent_server.waiting import until
 
 # Through a shell that ends at once, since some editors kill all of the agent's descendants.
 _ORPHANED = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh"]
@@ -27,9 +26,7 @@ STAYS_HERE = (
 async def may_move(company: Company) -> bool:
     """Version 2 reports a turn's end while it is still being saved, so that is waited for."""
     session = company.session
-    with anyio.move_on_after(_SAVING_SECONDS):
-        while session.line.is_busy and not session.state.in_turn:
-            await anyio.sleep(0.01)
+    await until(lambda: not session.line.is_busy or session.state.in_turn, _SAVING_SECONDS, 0.01)
     return company.can_move
 
 

@@ -30,6 +30,7 @@ from agent_server.session.budget import check_budget
 from agent_server.session.events import Notice
 from agent_server.session.session import Session
 from agent_server.session.turn import run_turn
+from agent_server.waiting import until
 from agent_server.workspace.change_sets import ChangeSet
 from agent_server.workspace.worktrees import NoWorktree, require_repository, worktrees_of
 
@@ -58,10 +59,7 @@ async def run_batch(session: Session, path: Path, again: bool) -> tuple[Counter[
                 "or use --mode plan."
             ) from None
     with contextlib.closing(Ledger(session.places, path)) as ledger:
-        with anyio.move_on_after(_LOCK_SECONDS) as waiting:  # an earlier run may be ending
-            while not ledger.try_lock():
-                await anyio.sleep(0.05)
-        if waiting.cancelled_caught:
+        if not await until(ledger.try_lock, _LOCK_SECONDS):  # an earlier run may be ending
             raise Failure(f"Another a3s is running {path}.")
         if again:
             await run_sync(ledger.clear)

@@ -7,20 +7,19 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import anyio
-
-from a3s_acp.codec import dumps, loads, valid_unicode
+from a3s_acp.codec import loads, valid_unicode
 from a3s_acp.shapes import parse
 from a3s_acp.views import inert
 from agent_server.config.places import append_private, stored_lines
 from agent_server.errors import BadConfig, Failure
 from agent_server.jobs.loops.spec import Folder
 from agent_server.masking import mask
+from agent_server.waiting import until
 from agent_server.workspace import disk
 
 _BEGIN, _END = "<!-- a3s rewrites from here -->", "<!-- to here -->"
 _MOST_KEPT = 8000
-_LOCK_TRIES = 5  # a listing holds the lock for a moment, to see whether a run does
+_LOCK_SECONDS = 0.1  # a listing holds the lock for a moment, to see whether a run does
 
 
 class Progress(NamedTuple):
@@ -71,19 +70,14 @@ class Records:
     async def alone(self) -> AsyncIterator[None]:
         """The system frees the lock if we die."""
         with self._opened() as fd:
-            for _ in range(_LOCK_TRIES):
-                if disk.try_lock(fd):
-                    break
-                await anyio.sleep(0.02)
-            else:
+            if not await until(lambda: disk.try_lock(fd), _LOCK_SECONDS, 0.02):
                 raise Failure(f"The loop {self._folder.name} is running already.")
             for ledger in {*self._folder.private.glob("spent-*")} - {self._ledger}:
                 ledger.unlink()
             yield
 
     def save(self, progress: Progress) -> None:
-        self._file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        disk.swap_in(self._file, dumps(progress._asdict()), 0o600)
+        disk.save_json(self._file, progress._asdict())
 
     def write_state(self, heading: str, finding: str, report: str) -> None:
         """What the user has written around our part stays."""

@@ -6,9 +6,8 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 
-import anyio
-
 from agent_server.facts.types import ViewLink
+from agent_server.waiting import until
 
 _WEBVIEW = "a3s-webview"
 _FAILS_WITHIN = 1  # second
@@ -43,7 +42,5 @@ async def _starts(command: Sequence[str], env: Mapping[bytes, bytes]) -> bool:
         )
     except OSError:
         return False
-    with anyio.move_on_after(_FAILS_WITHIN):
-        while window.poll() is None:
-            await anyio.sleep(0.01)
+    await until(lambda: window.poll() is not None, _FAILS_WITHIN, 0.01)
     return not window.returncode

@@ -11,7 +11,7 @@ from urllib.parse import quote_plus, urlencode
 
 import anyio
 
-from a3s_acp.codec import Json, dumps, loads
+from a3s_acp.codec import Json, loads
 from a3s_acp.shapes import ShapeError, parse
 from agent_server import masking
 from agent_server.config.mcp import ServerSpec
@@ -21,7 +21,7 @@ from agent_server.errors import Failure
 from agent_server.remote.mcp import web
 from agent_server.remote.mcp.transport import NeedsSignIn, Unreachable
 from agent_server.remote.oauth import one_at_a_time
-from agent_server.workspace.disk import swap_in
+from agent_server.workspace.disk import save_json
 
 if TYPE_CHECKING:
     from httpx import Response
@@ -152,7 +152,6 @@ def read_record(shape: type[T], path: Path) -> T | None:
 
 def write_record(path: Path, record: Json) -> None:
     try:
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        swap_in(path, dumps(record), 0o600)
+        save_json(path, record)
     except OSError as error:
         raise Failure(f"{path} cannot be written: {error.strerror}") from None
