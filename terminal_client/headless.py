@@ -16,6 +16,7 @@ from terminal_client.sessions import reopen, server_stopped
 
 _MAX_PROMPT = 16 << 20
 _CANCEL_SECONDS = 15
+_ENDED = ("completed", "failed")
 _UNFINISHED = {
     "max_tokens": "The reply was cut off by the model's output limit.",
     "max_turn_requests": "The task was not finished within the limit on rounds.",
@@ -27,6 +28,7 @@ _UNFINISHED = {
 class _Progress(Listener):
     def __init__(self, server: subprocess.Popen[bytes], output_format: str) -> None:
         self._server, self._format = server, output_format
+        self._running: dict[str, str] = {}  # call id: title
 
     def on_update(self, params: Json) -> None:
         try:
@@ -41,7 +43,12 @@ class _Progress(Listener):
         elif update["sessionUpdate"] == "notice":
             complain(update["title"])
         elif update["sessionUpdate"] == "tool_call" and self._format == "text":
-            report(f"* {update['title'][:200]}")
+            title = self._running[update["toolCallId"]] = update["title"][:200]
+            report(f"* {title}")
+        elif update["sessionUpdate"] == "tool_call_update" and update.get("status") in _ENDED:
+            title = self._running.pop(update["toolCallId"], "")
+            if title and update["status"] == "failed":
+                report(f"! Failed: {title}")
 
 
 async def run(server: subprocess.Popen[bytes], flags: Namespace) -> int:

@@ -94,6 +94,7 @@ def test_a_denial_that_was_worked_around_is_still_listed(world):
     result = execute(world, script, "Go", "--allow", "write(new.txt)", "--effort", "low")
     assert result.returncode == 0
     assert "Denied: touch x" in result.stderr
+    assert "! Failed: touch x" in result.stderr and result.stderr.count("! Failed") == 1
     assert "Effort: low" in world.model.requests[0].body.decode()
 
 

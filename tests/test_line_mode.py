@@ -110,7 +110,7 @@ def test_approve_reject_with_a_message_and_always(world, term):
         terminal.see("+x = 4")
         terminal.answer(CHOICE, "make it five")
         terminal.see("+x = 5")
-        terminal.answer(CHOICE, "a")
+        terminal.answer(CHOICE, "s")
         terminal.see("+x = 6", "Context")
         terminal.leave()
 
@@ -169,7 +169,7 @@ def test_questions_a_plan_and_pickers(world):
         terminal.see("2. Postgres")
         terminal.answer("Your answer:", "DuckDB")
         terminal.see("Add the table", "edit without asking")
-        terminal.answer(CHOICE, "a")
+        terminal.answer(CHOICE, "s")
         terminal.see("+create table", "Context")
         terminal.leave()
 

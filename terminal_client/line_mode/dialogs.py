@@ -12,7 +12,7 @@ from terminal_client.line_mode.keyboard import BACKGROUND, Keyboard
 from terminal_client.line_mode.transcript import Transcript
 from terminal_client.text_views import as_text, open_in_editor
 
-_KEYS = {"allow_once": ("y", "yes"), "allow_always": ("a", "always"), "reject_once": ("n", "no")}
+_KEYS = {"allow_once": ("y", "yes"), "allow_always": ("s", "always"), "reject_once": ("n", "no")}
 _SHORT = {"y": "yes", "n": "no"}
 
 # Runs a command. None if that leaves nothing to show.
