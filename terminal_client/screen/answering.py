@@ -28,7 +28,7 @@ class Answering(Listener):
             return
         self._model.apply(update)
         if (working := others_working(update)) is not None:
-            self._screen.server.follow(working)
+            self._screen.server.turns.follow(working)
         elif update["sessionUpdate"] == "available_commands_update":
             self.commands_known.set()
             if not self._screen.menu.open or self._screen.menu.rows.cursor == 0:

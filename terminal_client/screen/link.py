@@ -1,4 +1,4 @@
-"""The screen's connection to the server: sessions, turns, commands, and starting it again."""
+"""The screen's connection to the server: sessions, commands, and starting it again."""
 
 import asyncio
 import contextlib
@@ -9,17 +9,14 @@ from typing import Any
 
 from a3s_acp.client import Agent, connect
 from a3s_acp.codec import Json
-from a3s_acp.jsonrpc import Code, Disconnected, RpcError
+from a3s_acp.jsonrpc import Disconnected, RpcError
 from a3s_acp.views import View
-from terminal_client.screen import terminal
 from terminal_client.screen.answering import Answering
-from terminal_client.screen.drawing.chrome import STILL
-from terminal_client.screen.entries import Message
 from terminal_client.screen.model import Prompt
 from terminal_client.screen.panels import views
 from terminal_client.screen.screen import Screen
+from terminal_client.screen.turns import Turns
 from terminal_client.sessions import (
-    ENDINGS,
     carry_over,
     find_session,
     fork_of,
@@ -31,7 +28,7 @@ from terminal_client.sessions import (
 from terminal_client.slash_commands import command_words
 from terminal_client.text_views import as_text
 
-_SLOW_SECONDS, _LONG_TURN_SECONDS = 0.5, 15
+_SLOW_SECONDS = 0.5
 _RESTARTS, _RESTART_WINDOW = 3, 60
 _RESTARTING = "The server stopped. Starting it again…"
 
@@ -43,13 +40,10 @@ class Link:
         self._up = asyncio.Event()
         self._takes_commands = asyncio.Event()  # also during the set-up
         self._in_order = asyncio.Lock()  # so that a message never overtakes a command
-        self._steering: set[asyncio.Task[None]] = set()
-        self._in_doubt: list[Prompt] = []  # sent in this turn, and perhaps not saved yet
+        self.turns = Turns(screen, self.call, self.refresh_status)
         self._agent: Agent
         self._commands_running = 0
         self._status_due = False
-        self._others_idle = asyncio.Event()  # no turn of another client's is running
-        self._others_idle.set()
 
     async def hold(self) -> None:
         """Until cancelled. Raises if no session can be had."""
@@ -108,13 +102,6 @@ class Link:
     def interrupt(self) -> None:
         self._agent.cancel(self._model.session_id)
 
-    def follow(self, working: bool) -> None:
-        """Another client's turn is shown, steered and interrupted like one of ours."""
-        (self._others_idle.clear if working else self._others_idle.set)()
-        if working and self._model.working_since is None:
-            self._model.working_since = time.monotonic()
-            self._screen.spawn(self._work(None))
-
     async def background(self) -> str:
         """Hands the queued messages over too, as far as they are prompts. Returns what to say."""
         async with self._in_order:
@@ -150,7 +137,7 @@ class Link:
         async with self._in_order:
             await self._up.wait()
             left = self._model.session_id
-            if self._model.working_since is not None and self._others_idle.is_set():
+            if self._model.working_since is not None and self.turns.others_idle.is_set():
                 raise ValueError("A turn is running. Press Esc first.")
             while self._model.queue:  # behind another's turn, and not meant for the next session
                 self._screen.composer.put_back(self._model.queue.pop())
@@ -215,12 +202,7 @@ class Link:
             await carry_over(self._agent, await self._load(model.session_id, model.cwd), chosen)
         else:
             await self._start_afresh()  # nothing has been said, so nothing may have been saved
-        said = [e.text for e in model.entries if isinstance(e, Message) and e.voice == "user"]
-        latest = said[-len(self._in_doubt) :]
-        while self._in_doubt:
-            prompt = self._in_doubt.pop()
-            if not any(text.startswith(prompt.text) for text in latest):
-                self._screen.composer.put_back(prompt)
+        self.turns.give_back_unsaved()
         text = "The server stopped and was started again with this session. /logs may say why."
         model.say(text, "warning")
         self._screen.fade(_RESTARTING)
@@ -231,7 +213,7 @@ class Link:
         await carry_over(self._agent, session, chosen)
 
     async def _load(self, session_id: str, cwd: str) -> Json:
-        self.follow(False)
+        self.turns.follow(False)
         self._model.begin_session(session_id)
         self._model.cwd = self._screen.composer.cwd = cwd
         self._screen.viewport.top = self._screen.viewport.selection = None
@@ -241,7 +223,7 @@ class Link:
         return opened
 
     def _adopt(self, session: Json) -> None:
-        self.follow(False)
+        self.turns.follow(False)
         said = [] if self._model.session_id else self._model.entries
         self._model.begin_session(session["sessionId"])
         self._model.entries = said
@@ -255,85 +237,12 @@ class Link:
             elif prompt.draft.startswith("/") and (words := await self._command_words(prompt.text)):
                 await self.show_command(words)
             elif model.working_since is None:
-                model.working_since = time.monotonic()
-                self._screen.spawn(self._work(prompt))
+                self.turns.start(prompt)
             elif steer and not prompt.draft.startswith(("!", "/", "? ")):
-                self._steering.add(task := asyncio.create_task(self._steer(prompt)))
-                task.add_done_callback(self._steering.discard)
+                self.turns.steer(prompt)
             else:
                 model.queue.append(prompt)
 
     async def _command_words(self, text: str) -> list[str] | None:
         await self.ready()
         return command_words(text, self._model.commands)
-
-    async def _work(self, first: Prompt | None) -> None:
-        """Then the queue. After a failure or an interruption, that goes back to the input."""
-        model, screen, began = self._model, self._screen, time.monotonic()
-        ticking = asyncio.create_task(self._tick())
-        try:
-            going_on = first is None or await self._run(first)
-            while going_on and await self._others_idle.wait() and model.queue:
-                going_on = await self._run(model.queue.pop(0))
-        finally:
-            ticking.cancel()
-            model.working_since = None
-            while model.queue:
-                screen.composer.put_back(model.queue.pop())
-            screen.menu.expire_files()
-            self.refresh_status()
-            if time.monotonic() - began > _LONG_TURN_SECONDS:
-                terminal.notify(screen.app.output, "The turn has ended")
-        model.end_message()
-        self.follow(not self._others_idle.is_set())
-
-    async def _run(self, prompt: Prompt) -> bool:
-        """False if it was cut short."""
-        model = self._model
-        model.runs_own_command = prompt.draft.startswith("!")
-        try:
-            if model.runs_own_command:
-                result = await self.call("_a3s/shell", command=prompt.text[1:].strip())
-            else:
-                model.add(Message("user", prompt.text))
-                result = await self._deliver("session/prompt", prompt)
-        except Disconnected:
-            return False  # the recovery says so
-        except RpcError:
-            self._in_doubt.clear()
-            raise
-        finally:
-            model.runs_own_command = False
-            while self._steering:  # what came too late to steer is a turn of its own
-                await asyncio.wait(self._steering)
-            model.end_message()
-        self._in_doubt.clear()
-        if ending := ENDINGS.get(result["stopReason"]):
-            model.say(ending, "warning")
-        return bool(result["stopReason"] != "cancelled")
-
-    async def _steer(self, prompt: Prompt) -> None:
-        self._model.slip_in(shown := Message("user", prompt.text))
-        try:
-            result = await self._deliver("_session/steering", prompt)
-        except RpcError as error:
-            self._screen.report(error)
-        else:
-            if result["outcome"] == "failed":
-                self._model.entries.remove(shown)
-                self._model.queue.insert(0, prompt)
-
-    async def _deliver(self, method: str, prompt: Prompt) -> Any:
-        self._screen.app.invalidate()
-        self._in_doubt.append(prompt)
-        try:
-            return await self.call(method, prompt=prompt.blocks)
-        except RpcError as error:
-            if error.code == Code.INVALID_PARAMS:
-                self._screen.composer.put_back(prompt)
-            raise
-
-    async def _tick(self) -> None:
-        while True:
-            self._screen.redraw()
-            await asyncio.sleep(1 if STILL or self._screen.panel else 0.1)
