@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Awaitable, Callable
 from functools import partial, wraps
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from anyio.to_thread import run_sync
@@ -17,7 +16,6 @@ from agent_server.commands.registry import CommandContext
 from agent_server.errors import BadInput, Failure
 from agent_server.models.catalog import offline_catalog
 from agent_server.session.approvals import confirm
-from agent_server.session.rights import Rights
 
 T = TypeVar("T")
 OnPackage = Callable[[CommandContext, Package], Awaitable[views.View]]
@@ -74,8 +72,7 @@ async def picker(ctx: CommandContext, family: Family, *verb: str) -> views.View:
 
 async def checked(ctx: CommandContext, package: Package) -> Checked:
     offline_catalog(config := ctx.config())  # so that the user's keys are recognised in files
-    (rights := Rights(ctx.host.options.allow, [Path("/dev/null")] * 2)).load(config, ())
-    guards = partial(rights.gate("default", (), False, None).guards, "read")
+    guards = partial(ctx.fresh_gate(config).guards, "read")
     contents = await run_sync(contents_of, package, lambda path: any(guards(path)))
     return Checked(contents, await run_sync(check, package, contents))
 

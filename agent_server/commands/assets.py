@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from a3s_acp.views import View
 from agent_server.assets.families import FAMILIES, Family
-from agent_server.commands.registry import CommandContext, Written, command, starters, verbs_of
+from agent_server.commands.registry import CommandContext, command, verbs_of
+from agent_server.commands.written import Written, starters
 from agent_server.errors import BadInput
 from agent_server.session.session import Session
 

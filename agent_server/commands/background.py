@@ -3,7 +3,7 @@
 import anyio
 
 from a3s_acp import views
-from agent_server.commands.registry import CommandContext, command
+from agent_server.commands.registry import CommandContext, command, on_arrival
 from agent_server.errors import BadInput, Failure, UnknownSession
 from agent_server.session.company import Company
 from agent_server.session.presence import holders
@@ -16,6 +16,14 @@ async def background(ctx: CommandContext) -> views.Document:
     """Keep this session running after you leave. Its approvals wait for you."""
     _company(ctx).set_background(True)
     return views.text(f"It runs in the background. To come back: a3s code attach {ctx.session.id}")
+
+
+def _cover_running_work(ctx: CommandContext) -> None:
+    if ctx.session.line.is_busy and (company := ctx.host.companies.get(ctx.session.id)):
+        company.set_background(True)
+
+
+on_arrival["bg",] = _cover_running_work
 
 
 @command("bg off")

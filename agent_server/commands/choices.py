@@ -3,7 +3,8 @@
 import shlex
 
 from a3s_acp import views
-from agent_server.commands.registry import MODE_COMMANDS, CommandContext, command
+from agent_server.commands.registry import CommandContext, command
+from agent_server.commands.written import MODE_COMMANDS
 from agent_server.session.options import options_of
 
 

@@ -6,13 +6,8 @@ from anyio.to_thread import run_sync
 
 from a3s_acp import views
 from a3s_acp.codec import Json
-from agent_server.commands.registry import (
-    CommandContext,
-    Written,
-    command,
-    commands,
-    starts_turn,
-)
+from agent_server.commands.registry import CommandContext, command, commands, on_arrival
+from agent_server.commands.written import Written, starts_turn
 from agent_server.errors import BadInput
 from agent_server.facts.log import read_facts
 from agent_server.facts.state import State
@@ -83,6 +78,15 @@ async def cancel(ctx: CommandContext) -> views.Document:
     if now["status"] == "active":
         session.cancel()
     return views.text("The goal is cancelled.")
+
+
+def _interrupt(ctx: CommandContext) -> None:
+    """Or the cancel would wait for the goal that it is to end."""
+    if ctx.session.state.goal.get("status") == "active":
+        ctx.session.cancel()
+
+
+on_arrival["goal:cancel",] = on_arrival["goal", "cancel"] = _interrupt
 
 
 @command("goal:history", "goal history")

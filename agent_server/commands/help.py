@@ -17,8 +17,8 @@ from agent_server.commands.registry import (
     grouped_words,
     unknown,
     verbs_of,
-    written_commands,
 )
+from agent_server.commands.written import written_commands
 from agent_server.errors import BadConfig, BadInput
 
 _MORE = "help NAME shows a command's forms, help WORD searches, and help all lists everything."

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from a3s_acp import views
 from agent_server.commands.goals import as_goal, needs_a_turn
-from agent_server.commands.registry import CommandContext, Written, command, starts_turn
+from agent_server.commands.registry import CommandContext, command
+from agent_server.commands.written import Written, starts_turn
 from agent_server.errors import Failure
 from agent_server.session.session import Session
 

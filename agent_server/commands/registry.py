@@ -13,19 +13,16 @@ from typing import NamedTuple, Protocol
 from a3s_acp.codec import dumps, loads
 from a3s_acp.shapes import ShapeError, fields, parse
 from a3s_acp.views import View, text
-from agent_server.assets.library import Library, load_library
-from agent_server.assets.markdown import Asset
+from agent_server.assets.library import load_library
 from agent_server.config.merged import Config, load_config
 from agent_server.config.places import Places
 from agent_server.errors import BadInput
 from agent_server.masking import mask, remember
 from agent_server.policy.gate import Gate
-from agent_server.policy.scopes import Scope
 from agent_server.session.events import Notice
 from agent_server.session.host import Host
 from agent_server.session.rights import Rights
 from agent_server.session.session import Session
-from agent_server.session.turn import Driver, Lead
 
 _LONGEST_PAUSE = 15  # seconds between two lines of progress
 # The modules that hold commands, under their headings in /help.
@@ -39,14 +36,6 @@ GROUPS = {
     "Setup": "config setup offers permissions",
 }
 PROMPTS, GATEWAY = "Prompts", "Tools"  # the headings of commands that come and go
-MODE_COMMANDS = {
-    "plan": "plan",
-    "ask": "plan",
-    "chat": "plan",
-    "build": "default",
-    "auto": "auto",
-    "yolo": "yolo",
-}
 
 
 class CommandContext(NamedTuple):
@@ -89,10 +78,11 @@ class CommandContext(NamedTuple):
 
     def gate(self) -> Gate:
         """The session's rights, or those that a new one would have."""
-        if self.open_session:
-            return self.open_session.gate
+        return self.open_session.gate if self.open_session else self.fresh_gate(self.config())
+
+    def fresh_gate(self, config: Config) -> Gate:
         rights = Rights(self.host.options.allow, [Path(os.devnull)] * 2)
-        rights.load(self.config(), [])
+        rights.load(config, [])
         return rights.gate("default", (), False, None)
 
 
@@ -153,6 +143,10 @@ def command(
     return register
 
 
+# Run as soon as these very words come as a prompt, since the command itself waits for its turn.
+on_arrival: dict[tuple[str, ...], Callable[[CommandContext], None]] = {}
+
+
 @cache
 def commands() -> dict[str, Command]:
     """By every name that they answer to."""
@@ -200,51 +194,6 @@ def menu() -> list[tuple[str, str, str]]:
 
 def verbs_of(word: str) -> list[str]:
     return [name.partition(" ")[2] for name in commands() if name.startswith(f"{word} ")]
-
-
-class Written(NamedTuple):
-    """A command that ends in a prompt: a Markdown one, or a change of mode with a request."""
-
-    prompt: str
-    scope: Scope | None
-    mode: str | None = None  # to switch to first
-    lead: Lead | None = None
-    driver: Driver | None = None
-
-
-# From the text after a command's name to the turn that it starts. With None, it is run as usual.
-Starter = Callable[[Session, str], Written | None]
-starters: dict[str, Starter] = {}
-
-
-def starts_turn(name: str) -> Callable[[Starter], Starter]:
-    return lambda function: starters.setdefault(name, function)
-
-
-def written_command(session: Session, prompt: str) -> Written | None:
-    if not prompt.startswith("/"):
-        return None
-    name, *rest = prompt[1:].split(maxsplit=1) or [""]
-    if name in MODE_COMMANDS and rest:
-        return Written(rest[0], None, MODE_COMMANDS[name])
-    if name in commands():
-        return starters[name](session, "".join(rest)) if name in starters else None
-    library = load_library(load_config(session.options, session.places))
-    skills = (each for each in library.skills.values() if each.user_invocable)
-    by_family = {f"{a.family}:{a.name}": a for a in (*skills, *library.commands.values())}
-    if (found := library.commands.get(name) or by_family.get(name)) is None:
-        return None
-    from agent_server.assets.prompts import prompt_of
-
-    return Written(prompt_of(found, "".join(rest), library), found.scope)
-
-
-def written_commands(library: Library) -> dict[str, Asset]:
-    """By what is typed. One whose name is taken here is `skill:name` or `command:name`."""
-    return {
-        f"{each.family}:{name}" if name in commands() else name: each
-        for name, each in sorted(library.commands.items())
-    }
 
 
 def words_of(prompt: str, config: Config) -> list[str] | None:

@@ -8,7 +8,8 @@ from a3s_acp import views
 from agent_server.assets.library import Library, forget_files, preload, set_turned_off
 from agent_server.assets.markdown import Asset
 from agent_server.commands.mcp_prompts import prompt_commands
-from agent_server.commands.registry import CommandContext, command, written_commands
+from agent_server.commands.registry import CommandContext, command
+from agent_server.commands.written import written_commands
 from agent_server.errors import BadInput
 
 

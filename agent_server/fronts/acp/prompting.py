@@ -6,7 +6,8 @@ from a3s_acp import messages as m
 from a3s_acp.codec import Json
 from a3s_acp.views import View, to_markdown
 from agent_server.commands import mcp_prompts
-from agent_server.commands.registry import CommandContext, run_command, words_of, written_command
+from agent_server.commands.registry import CommandContext, on_arrival, run_command, words_of
+from agent_server.commands.written import written_command
 from agent_server.facts.state import Totals
 from agent_server.facts.store import as_title
 from agent_server.facts.types import Part, Title, TurnEnd, UserMessage, new_id
@@ -19,8 +20,6 @@ from agent_server.session.events import Delta
 from agent_server.session.host import Host
 from agent_server.session.turn import Outcome, Receipt, run_turn
 from agent_server.session.turn_notes import TurnNotes
-
-_GIVING_UP = (["goal:cancel"], ["goal", "cancel"])
 
 
 async def run_prompt(
@@ -44,10 +43,8 @@ async def run_prompt(
             session.record(Title(as_title(mask(typed))))
         blocks = [{"type": "text", "text": written.prompt}, *blocks[1:]]
     elif (words := words_of(typed, session.catalog.config)) is not None:
-        if words in _GIVING_UP and session.state.goal.get("status") == "active":
-            session.cancel()  # or it would wait for the goal that it is to end
-        if words == ["bg"] and session.line.is_busy and session.id in host.companies:
-            host.companies[session.id].set_background(True)  # it is meant for that work
+        if at_once := on_arrival.get(tuple(words)):
+            at_once(CommandContext(host, session))
         view = await session.line.run(
             lambda: _run_command(host, link, typed, words, receipt and receipt.on_taken)
         )

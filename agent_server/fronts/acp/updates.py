@@ -6,21 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from a3s_acp.codec import Json
 from a3s_acp.views import Fence, inert
-from agent_server.assets.families import FAMILIES
-from agent_server.commands.mcp_prompts import prompt_commands
-from agent_server.commands.registry import (
-    GATEWAY,
-    MODE_COMMANDS,
-    PROMPTS,
-    commands,
-    gateway_commands,
-    grouped_words,
-    menu,
-    starters,
-    takes_text,
-    verbs_of,
-    written_commands,
-)
 from agent_server.facts.log import Blobs
 from agent_server.facts.types import (
     CallAllowed,
@@ -36,6 +21,7 @@ from agent_server.facts.types import (
     new_id,
 )
 from agent_server.fronts.acp.capabilities import ClientCan
+from agent_server.fronts.acp.command_list import command_list
 from agent_server.fronts.acp.content import text_block, text_blocks, to_blocks
 from agent_server.fronts.acp.folds import compaction_update, fold_notice
 from agent_server.session.events import (
@@ -144,27 +130,10 @@ class Translator(ABC):
         return {"configOptions": options}
 
     def commands(self) -> Json:
-        """`_meta.a3s` tells our clients how to send each, and where to list it."""
-        groups = {word: {"group": group} for word, group in grouped_words().items()}
-        listed = [(*entry, _how_to_send(entry[0]) | groups.get(entry[0], {})) for entry in menu()]
-        places = {name: place for place, name in enumerate(groups)}
-        listed.sort(key=lambda entry: places.get(entry[0], len(places)))
-        as_prompt = {"prompt": True, "group": PROMPTS}
-        listed += [
-            (name, each.description[:200], each.argument_hint, as_prompt)
-            for name, each in written_commands(self._session.library).items()
-        ]
-        listed += [(*entry, as_prompt) for entry in prompt_commands(self._session)]
-        if gateway := gateway_commands(self._session.catalog.config):
-            listed += [
-                (*entry, {"text": gateway.takes_text(entry[0]), "group": GATEWAY})
-                for entry in gateway.menu()
-                if entry[0] not in self._session.library.commands
-            ]
         available = [
             self._command({"name": name, "description": description}, hint)
             | ({"_meta": {"a3s": sending}} if sending else {})
-            for name, description, hint, sending in listed
+            for name, description, hint, sending in command_list(self._session)
         ]
         return {"availableCommands": available}
 
@@ -287,18 +256,6 @@ def fenced_content(text: str) -> Json:
 
 def described(entry: Json, description: str) -> Json:
     return {**entry, "description": description} if description else entry
-
-
-def _how_to_send(name: str) -> Json:
-    if name in MODE_COMMANDS:
-        return {"prompt": "withArguments"}
-    if name in FAMILIES:
-        return {"prompt": "withArguments", "verbs": [v for v in verbs_of(name) if v != "new"]}
-    if name in starters:
-        return {"prompt": "withArguments" if commands()[name].arguments else True}
-    if name in commands() and commands()[name].as_turn:
-        return {"prompt": True}
-    return {"text": True} if takes_text(name) else {}
 
 
 def _text_content(text: str) -> Json:
