@@ -193,20 +193,42 @@ class Process:
             self._on_output(b"")
 
 
+class PipedProcess(Process):
+    """A program to talk to on its stdin and stdout."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[bytes, bytes],
+        on_errors: Callable[[bytes], None],
+    ) -> None:
+        (given, writer), (self._reader, output) = os.pipe(), os.pipe()
+        try:
+            super().__init__(argv, cwd, env, on_errors, None, given, output)
+        except BaseException:
+            os.close(writer)
+            os.close(self._reader)
+            raise
+        finally:
+            os.close(given)
+            os.close(output)
+        self.pipe = LinePipe(self._reader, writer)
+
+    def close_pipe(self) -> None:
+        """Call once nothing reads from it."""
+        self.pipe.close_output()
+        os.close(self._reader)
+
+
 @contextlib.asynccontextmanager
 async def piped(
     argv: Sequence[str], cwd: Path, env: Mapping[bytes, bytes], on_errors: Callable[[bytes], None]
 ) -> AsyncIterator[tuple[Process, LinePipe]]:
-    """A program to talk to on its stdin and stdout, until the block ends."""
-    (given, writer), (reader, output) = os.pipe(), os.pipe()
-    pipe = LinePipe(reader, writer)
-    async with contextlib.AsyncExitStack() as ending:
-        ending.callback(os.close, reader)
-        ending.callback(pipe.close_output)
-        try:
-            process = Process(argv, cwd, env, on_errors, None, given, output)
-        finally:
-            os.close(given)
-            os.close(output)
-        ending.push_async_callback(process.stop)
-        yield process, pipe
+    """It runs until the block ends."""
+    process = PipedProcess(argv, cwd, env, on_errors)
+    try:
+        yield process, process.pipe
+    finally:
+        await process.stop()
+        process.close_pipe()

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import anyio
 
 from a3s_acp.codec import Json, dumps, loads
-from a3s_acp.pipes import LinePipe
 from a3s_acp.shapes import parse
 from agent_server.errors import ToolError
-from agent_server.workspace.processes import Process, module_command
+from agent_server.workspace.processes import PipedProcess, module_command
 
 _START_SECONDS = 60
 _MAX_COMPLAINT = 300
@@ -42,19 +41,8 @@ class Engine:
     def __init__(self, environment: Mapping[bytes, bytes]) -> None:
         command = module_command("agent_server.jobs.scripts.worker")
         self._complaint = b""
-        (given, writer), (self._reader, output) = os.pipe(), os.pipe()
-        try:
-            self._process = Process(
-                command, Path("/"), environment, self._note, None, given, output
-            )
-        except OSError:
-            os.close(writer)
-            os.close(self._reader)
-            raise
-        finally:
-            os.close(given)
-            os.close(output)
-        self._pipe = LinePipe(self._reader, writer)
+        self._process = PipedProcess(command, Path("/"), environment, self._note)
+        self._pipe = self._process.pipe
         self._lines = self._pipe.lines()
 
     async def until_ready(self) -> None:
@@ -80,7 +68,7 @@ class Engine:
         with anyio.CancelScope(shield=True):
             await self._process.wait()
         self._process.close()
-        os.close(self._reader)
+        self._process.close_pipe()
 
     def _note(self, data: bytes) -> None:
         self._complaint = (self._complaint + data)[-_MAX_COMPLAINT:]
