@@ -42,5 +42,14 @@ def loads(data: bytes | str) -> Any:
             raise ValueError("nested too deeply") from None
 
 
+def loads_object(data: bytes | str) -> Json:
+    """Empty if it is not a JSON object."""
+    try:
+        value = loads(data)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")

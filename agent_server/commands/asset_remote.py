@@ -19,7 +19,7 @@ from agent_server.facts.types import ViewLink
 from agent_server.remote.a3s_os import assets, capabilities
 from agent_server.remote.a3s_os.assets import Asset
 from agent_server.remote.a3s_os.client import Client, field, segment
-from agent_server.remote.mcp.web import origin
+from agent_server.remote.web import origin
 
 _ACTIVITY_FIELDS = {
     "Name": ("name", "assetName", "functionName"),

@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from a3s_acp.codec import Json, dumps, loads, valid_unicode
+from a3s_acp.codec import Json, dumps, loads_object, valid_unicode
 from agent_server.facts.context import Content, Input, Output
 from agent_server.facts.log import Blobs
 from agent_server.facts.types import Call, Declaration, ReplyStop, Spend, new_id
@@ -132,11 +132,7 @@ def new_call(wire_id: object, name: object, arguments: str, earlier: list[Call])
 
 def sendable_arguments(call: Call) -> Json:
     """Servers refuse a history with broken arguments; the call's result says what was wrong."""
-    try:
-        arguments = loads(call["arguments"])
-    except ValueError:
-        return {}
-    return arguments if isinstance(arguments, dict) else {}
+    return loads_object(call["arguments"])
 
 
 def sendable_name(call: Call) -> str:

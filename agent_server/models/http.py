@@ -105,11 +105,12 @@ def chunks(response: httpx.Response) -> AsyncIterator[bytes]:
     return aiter(cast(httpx.AsyncByteStream, response.stream))  # skips three layers a chunk
 
 
-async def read_body(response: httpx.Response) -> bytes:
+async def read_body(response: httpx.Response, most: int = _MAX_BODY) -> bytes:
+    """It stops reading once it has more than `most`."""
     body = bytearray()
     async for chunk in chunks(response):
         body += chunk
-        if len(body) > _MAX_BODY:
+        if len(body) > most:
             break
     return bytes(body)
 

@@ -1,4 +1,4 @@
-"""What every sign-in through a browser needs: PKCE, the loopback callback, and a lock."""
+"""What every sign-in through a browser needs: PKCE, the loopback callback, and token files."""
 
 import asyncio
 import contextlib
@@ -6,16 +6,22 @@ import hashlib
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 
+from a3s_acp.codec import Json, loads
+from a3s_acp.shapes import parse
 from agent_server.config.places import append_private
-from agent_server.remote.mcp.transport import Unreachable
+from agent_server.errors import Failure
+from agent_server.remote.failures import Unreachable
 from agent_server.waiting import until
-from agent_server.workspace.disk import try_lock
+from agent_server.workspace.disk import save_json, try_lock
 
 SIGNED_IN = "You are signed in. You can close this page."
 _READ_SECONDS = 10
+
+T = TypeVar("T")
 
 
 def challenge_for(verifier: str) -> dict[str, str]:
@@ -50,3 +56,21 @@ async def one_at_a_time(tokens: Path, seconds: float) -> AsyncIterator[None]:
         if not await until(lambda: try_lock(file.fileno()), seconds, 0.02):
             raise Unreachable("another a3s process is still renewing its token")
         yield
+
+
+def refusal(status: int, answer: Json) -> str:
+    return str(answer.get("error_description") or answer.get("error") or f"HTTP {status}")[:200]
+
+
+def read_record(shape: type[T], path: Path) -> T | None:
+    try:
+        return parse(shape, loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def write_record(path: Path, record: Json) -> None:
+    try:
+        save_json(path, record)
+    except OSError as error:
+        raise Failure(f"{path} cannot be written: {error.strerror}") from None

@@ -15,7 +15,7 @@ from agent_server.config.os_sign_in import SignIn, Site
 from agent_server.errors import BadInput, Failure
 from agent_server.remote import oauth
 from agent_server.remote.a3s_os.wire import exchange
-from agent_server.remote.mcp.credentials import refusal, write_record
+from agent_server.remote.oauth import refusal, write_record
 
 _CLIENT = "a3s-code"
 _EARLY_MS = 120_000

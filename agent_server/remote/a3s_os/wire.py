@@ -11,7 +11,7 @@ from a3s_acp.codec import loads
 from agent_server.errors import Failure
 from agent_server.models import http
 from agent_server.models.failures import ProviderError
-from agent_server.remote.mcp import web
+from agent_server.remote import web
 
 _MOST_EVENTS = 1000
 

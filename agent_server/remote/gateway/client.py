@@ -54,17 +54,14 @@ async def ask(
         headers["content-type"] = "application/json"
     elif values:
         address += f"?{urlencode(values)}"
-    received = bytearray()
     try:
         with anyio.fail_after(gateway.timeout):
             exchange = http.exchange(address, headers, body, gateway.ca_file, math.inf, method)
             async with exchange as response:
                 if response.headers.get("content-encoding", "identity") != "identity":
                     raise Failure("The gateway compressed its answer, though asked not to.")
-                async for chunk in http.chunks(response):
-                    received += chunk
-                    if len(received) > _MAX_BYTES:
-                        raise Failure(f"The gateway's answer is over {_MAX_BYTES >> 20} MiB.")
+                if len(received := await http.read_body(response, _MAX_BYTES)) > _MAX_BYTES:
+                    raise Failure(f"The gateway's answer is over {_MAX_BYTES >> 20} MiB.")
     except TimeoutError:
         doubt = "" if method == "GET" else " It may still carry the request out."
         raise Failure(f"The gateway did not answer within {gateway.timeout:g} s.{doubt}") from None
@@ -72,7 +69,7 @@ async def ask(
         raise Failure(f"{error.cause}. Check the gateway and its settings.") from None
     status, route = response.status_code, f"{method} {path[:200]}"
     try:
-        answer = loads(bytes(received) or b"{}")
+        answer = loads(received or b"{}")
     except ValueError:
         _check_status(status, {}, route)
         raise Failure(f"The answer to {route} is not JSON. Check gateway.url.") from None

@@ -7,8 +7,9 @@ from a3s_acp.codec import Json, dumps
 from a3s_acp.shapes import parse
 from agent_server.errors import Failure
 from agent_server.policy.hosts import is_local
-from agent_server.remote.mcp import web
-from agent_server.remote.mcp.credentials import Client, Credentials, refusal
+from agent_server.remote import web
+from agent_server.remote.mcp.credentials import Client, Credentials
+from agent_server.remote.oauth import refusal
 
 
 class Resource(NamedTuple):

@@ -5,28 +5,24 @@ import re
 import time
 from base64 import b64encode
 from collections.abc import AsyncIterator, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote_plus, urlencode
 
 import anyio
 
-from a3s_acp.codec import Json, loads
 from a3s_acp.shapes import ShapeError, parse
 from agent_server import masking
 from agent_server.config.mcp import ServerSpec
 from agent_server.config.places import Places
 from agent_server.config.trust import digest_of
 from agent_server.errors import Failure
-from agent_server.remote.mcp import web
-from agent_server.remote.mcp.transport import NeedsSignIn, Unreachable
-from agent_server.remote.oauth import one_at_a_time
-from agent_server.workspace.disk import save_json
+from agent_server.remote import web
+from agent_server.remote.failures import NeedsSignIn, Unreachable
+from agent_server.remote.oauth import one_at_a_time, read_record, refusal, write_record
 
 if TYPE_CHECKING:
     from httpx import Response
 
-T = TypeVar("T")
 
 _EARLY_SECONDS = 30
 _LOCK_SECONDS = 20
@@ -137,21 +133,3 @@ class Credentials:
                 return await self.redeem(old.client, form, old.scope)
             self.file.unlink(missing_ok=True)
             return None
-
-
-def refusal(status: int, answer: Json) -> str:
-    return str(answer.get("error_description") or answer.get("error") or f"HTTP {status}")[:200]
-
-
-def read_record(shape: type[T], path: Path) -> T | None:
-    try:
-        return parse(shape, loads(path.read_bytes()))
-    except (OSError, ValueError):
-        return None
-
-
-def write_record(path: Path, record: Json) -> None:
-    try:
-        save_json(path, record)
-    except OSError as error:
-        raise Failure(f"{path} cannot be written: {error.strerror}") from None

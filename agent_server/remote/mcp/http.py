@@ -8,13 +8,14 @@ from urllib.parse import urljoin
 import anyio
 from anyio.abc import TaskGroup
 
-from a3s_acp.codec import Json, dumps, loads
+from a3s_acp.codec import Json, dumps, loads, loads_object
 from a3s_acp.jsonrpc import Code
 from agent_server.errors import Failure
-from agent_server.remote.mcp import web
+from agent_server.remote import web
+from agent_server.remote.failures import NotRun, Unreachable
 from agent_server.remote.mcp.credentials import Credentials
 from agent_server.remote.mcp.routing import routing_headers
-from agent_server.remote.mcp.transport import CANCELLED, NotRun, Transport, Unreachable
+from agent_server.remote.mcp.transport import CANCELLED, Transport
 
 if TYPE_CHECKING:
     from httpx import Response
@@ -191,7 +192,7 @@ class Http(Transport):
         if forgotten and (self._session or self._endpoint):
             self._end(failure := NotRun("it has ended the session"))
             raise failure
-        if isinstance(error := web.as_object(body).get("error"), dict):
+        if isinstance(error := loads_object(body).get("error"), dict):
             await self._deliver(dumps({"id": request_id, "error": error}))
         else:
             said = " ".join(body[:200].decode(errors="replace").split())
@@ -250,7 +251,7 @@ class Http(Transport):
         return endpoint
 
     async def _deliver(self, line: bytes) -> None:
-        if not (message := web.as_object(line)):
+        if not (message := loads_object(line)):
             return
         answers = "method" not in message and isinstance(message.get("id"), int)
         if answers and (scope := self._requests.pop(message["id"], None)):

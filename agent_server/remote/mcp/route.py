@@ -36,7 +36,8 @@ class Route:
         if not spec.is_remote:
             return Stdio(spec, around.places, around.environment, log)
         await anyio.to_thread.run_sync(import_module, "agent_server.remote.mcp.http")  # slow
-        from agent_server.remote.mcp import credentials, http, web
+        from agent_server.remote import web
+        from agent_server.remote.mcp import credentials, http
 
         self.credentials = self.credentials or credentials.Credentials(spec, around.places)
         web.origin(self.credentials.url)

@@ -13,11 +13,11 @@ from a3s_acp.codec import Json, dumps
 from a3s_acp.shapes import ShapeError, parse
 from agent_server.config.mcp import ServerSpec
 from agent_server.errors import Failure
+from agent_server.remote.failures import NeedsSignIn, NotRun, Unreachable
 from agent_server.remote.mcp import secrecy
 from agent_server.remote.mcp.connection import Connection, Greeting, OnProgress
 from agent_server.remote.mcp.offers import Prompt, RemoteTool, Resource, read_offers
 from agent_server.remote.mcp.route import Route, Surroundings
-from agent_server.remote.mcp.transport import NeedsSignIn, NotRun, Unreachable
 
 if TYPE_CHECKING:
     from agent_server.remote.mcp.credentials import Credentials

@@ -18,7 +18,8 @@ from agent_server.errors import BadInput, Failure
 from agent_server.policy.hosts import is_local
 from agent_server.remote import oauth
 from agent_server.remote.mcp.authority import Authority, Resource, discover, enrol
-from agent_server.remote.mcp.credentials import Client, Credentials, read_record, write_record
+from agent_server.remote.mcp.credentials import Client, Credentials
+from agent_server.remote.oauth import read_record, write_record
 
 _SECONDS = 600
 

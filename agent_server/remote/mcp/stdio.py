@@ -5,12 +5,13 @@ from collections.abc import AsyncIterator, Callable, Mapping
 
 import anyio
 
-from a3s_acp.pipes import LinePipe, Oversized
+from a3s_acp.pipes import Oversized
 from agent_server.config.mcp import ServerSpec
 from agent_server.config.places import Places
 from agent_server.errors import Failure
-from agent_server.remote.mcp.transport import Transport, Unreachable
-from agent_server.workspace.processes import Process, env_outside
+from agent_server.remote.failures import Unreachable
+from agent_server.remote.mcp.transport import Transport
+from agent_server.workspace.processes import PipedProcess, env_outside
 
 _EXIT_SECONDS = 0.5
 
@@ -29,22 +30,16 @@ class Stdio(Transport):
         if not spec.settings.command:
             raise Failure("it has no command")
         folder = spec.folder(places)
-        (given, writer), (self._reader, output) = os.pipe(), os.pipe()
         try:
             if spec.starts_apart:
                 folder.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
                 folder.mkdir(parents=True, exist_ok=True)
             env = _environment(spec, places, environment)
-            self._process = Process(spec.argv(places), folder, env, log, None, given, output)
+            self._process = PipedProcess(spec.argv(places), folder, env, log)
         except (OSError, ValueError) as error:
-            os.close(writer)
-            os.close(self._reader)
             why = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
             raise Failure(f"it cannot be started: {why}") from None
-        finally:
-            os.close(given)
-            os.close(output)
-        self._pipe = LinePipe(self._reader, writer)
+        self._pipe = self._process.pipe
 
     async def lines(self) -> AsyncIterator[bytes | Oversized]:
         async for line in self._pipe.lines():
@@ -71,7 +66,7 @@ class Stdio(Transport):
         with anyio.move_on_after(_EXIT_SECONDS):
             await self._process.wait()
         await self._process.stop()
-        os.close(self._reader)
+        self._process.close_pipe()
 
 
 def _environment(

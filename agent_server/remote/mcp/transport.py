@@ -1,4 +1,4 @@
-"""What carries a connection's messages, and the ways in which that fails."""
+"""What carries a connection's messages."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
@@ -10,18 +10,6 @@ from agent_server.errors import Failure
 MODERN = "2026-07-28"  # the revision without a handshake or a session
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 CANCELLED = "notifications/cancelled"
-
-
-class Unreachable(Failure):
-    """The connection is gone, or could not be made. Trying again may help."""
-
-
-class NotRun(Unreachable):
-    """The request never got there, or the server has forgotten our session."""
-
-
-class NeedsSignIn(Failure):
-    pass
 
 
 class Transport(ABC):

@@ -1,4 +1,4 @@
-"""HTTP as the transports and the sign-in use it."""
+"""HTTP as MCP, A3S OS and their sign-ins use it."""
 
 import math
 import re
@@ -9,12 +9,12 @@ from urllib.parse import urljoin, urlsplit
 
 import anyio
 
-from a3s_acp.codec import Json, loads
+from a3s_acp.codec import Json, loads_object
 from a3s_acp.pipes import MAX_LINE
 from agent_server.errors import Failure
 from agent_server.models import http
 from agent_server.models.failures import ProviderError
-from agent_server.remote.mcp.transport import NotRun, Unreachable
+from agent_server.remote.failures import NotRun, Unreachable
 
 # isort: split
 import httpx  # after `http`, which keeps its command line from loading
@@ -71,21 +71,9 @@ async def exchange(
 
 
 async def body_of(response: Response) -> bytes:
-    body = bytearray()
-    async for chunk in http.chunks(response):
-        body += chunk
-        if len(body) > MAX_LINE:
-            raise Failure(_TOO_LARGE)
-    return bytes(body)
-
-
-def as_object(data: bytes) -> Json:
-    """Empty if it is none."""
-    try:
-        value = loads(data)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
+    if len(body := await http.read_body(response, MAX_LINE)) > MAX_LINE:
+        raise Failure(_TOO_LARGE)
+    return body
 
 
 async def ask(url: str, headers: Mapping[str, str], body: bytes | None = None) -> tuple[int, Json]:
@@ -93,7 +81,7 @@ async def ask(url: str, headers: Mapping[str, str], body: bytes | None = None) -
     method, headers = "GET" if body is None else "POST", {"accept": "application/json", **headers}
     with anyio.move_on_after(_QUICK_SECONDS):
         async with exchange(method, url, headers, body) as response:
-            return response.status_code, as_object(await body_of(response))
+            return response.status_code, loads_object(await body_of(response))
     raise Unreachable(f"{origin(url)} did not answer within {_QUICK_SECONDS} s")
 
 
