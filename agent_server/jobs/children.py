@@ -16,6 +16,7 @@ from agent_server.masking import mask
 from agent_server.session.events import Notice
 from agent_server.session.role import Role
 from agent_server.session.session import Session
+from agent_server.session.sweeping import sweep_soon
 from agent_server.session.turn import Driver, run_turn
 
 _WHY = {
@@ -89,6 +90,7 @@ async def child_of(
             await child.background.close()
     finally:
         log.close()
+        sweep_soon()
 
 
 async def work(child: Session, task: Task) -> Report:

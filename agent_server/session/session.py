@@ -49,6 +49,7 @@ from agent_server.session.line import Line
 from agent_server.session.recall import Recall
 from agent_server.session.rights import Rights
 from agent_server.session.role import DELEGATING, Role
+from agent_server.session.sweeping import sweep_soon
 from agent_server.session.tool import Tool, Toolbox
 from agent_server.session.turn_notes import TurnNotes
 from agent_server.workspace.files import Files
@@ -276,6 +277,7 @@ class Session:
                     await self.confinement.close()
                     await self.checkpoints.close()
                 self.log.close()
+        sweep_soon()
 
     def _adopt(self, catalog: Catalog, library: Library | None = None) -> None:
         config = catalog.config

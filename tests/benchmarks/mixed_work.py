@@ -56,7 +56,10 @@ def child(world, number):
 
 def writers(world, number):
     world.model.routes = {
-        f"job {name}": [call("write", file_path=f"made{number}{name}.py", content="1\n"), say("Did.")]
+        f"job {name}": [
+            call("write", file_path=f"made{number}{name}.py", content="1\n"),
+            say("Did."),
+        ]
         for name in "ab"
     }
     return [parallel("general", "a", "b")]
