@@ -50,7 +50,7 @@ def commands(world, number):
 
 
 def child(world, number):
-    world.model.routes = {"job one": [read(number), *commands(world, number), say("Report.")]}
+    world.model.routes["job one"] = [read(number), *commands(world, number), say("Report.")]
     return [call("task", **job("general", "one"))]
 
 
