@@ -239,6 +239,8 @@ def runs_as_turn(words: Sequence[str]) -> bool:
 
 
 async def run_command(context: CommandContext, words: Sequence[str]) -> View:
+    if any("\0" in word for word in words):
+        raise BadInput("A command cannot hold a NUL character.")
     if len(words) == 2 and takes_text(words[0]):
         words = _split(" ".join(words))
     size = _name_size(words)

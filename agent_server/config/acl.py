@@ -57,7 +57,7 @@ def parse(text: str, source: str) -> Body:
 
 
 def quote(text: str) -> str:
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    escaped = text.translate({ord(meant): f"\\{sign}" for sign, meant in _ESCAPES.items()})
     return f'"{escaped}"'
 
 

@@ -17,6 +17,7 @@ from agent_server.models.dialect import Reader, StreamError
 from agent_server.models.failures import ProviderError
 
 _MAX_STREAM_BYTES = 256 << 20
+_MAX_EVENT_BYTES = 16 << 20
 _MAX_SECONDS = 3600
 # After the reply is whole, the wait for usage and for the end that frees the connection.
 _LINGER_SECONDS = 2
@@ -77,14 +78,17 @@ async def _read_events(
     chunks: AsyncIterator[bytes], reader: Reader, limit: anyio.CancelScope
 ) -> None:
     events = _Events(reader)
-    size, last_event, deadline = 0, time.monotonic(), limit.deadline
+    size, size_then, last_event, deadline = 0, 0, time.monotonic(), limit.deadline
     async for chunk in chunks:
         if (size := size + len(chunk)) > _MAX_STREAM_BYTES:
             raise ProviderError("fatal", "The reply does not end", "Set the model's limit.output.")
         if events.feed(chunk):
-            last_event = time.monotonic()
+            size_then, last_event = size, time.monotonic()
             if reader.stop:  # renewed by each event, as some servers go on after a finish_reason
                 limit.deadline = min(deadline, anyio.current_time() + _LINGER_SECONDS)
+        elif size - size_then > _MAX_EVENT_BYTES:
+            cause = f"An event of the stream is over the limit of {_MAX_EVENT_BYTES >> 20} MiB"
+            raise ProviderError("fatal", cause, "Check base_url and the provider's api setting.")
         elif time.monotonic() - last_event > reader.model.stall_seconds:
             raise ProviderError("transient", "The stream sends only keep-alives", http.IF_SLOW)
     events.feed(b"\n\n")
@@ -96,7 +100,7 @@ class _Events:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._unfinished: list[bytes] = []
-        self._data: list[bytes] = []
+        self._data = bytearray()
         self._mid_line = self._after_cr = self._is_error = False
 
     def feed(self, chunk: bytes) -> bool:
@@ -112,14 +116,14 @@ class _Events:
             if line:
                 field, _, value = line.partition(b":")
                 if field in _DATA_FIELD:
-                    data.append(value)
+                    data += value + b"\n"
                 elif field == b"event":
                     self._is_error = value.strip() == b"error"
                 elif field == b"error":  # llama.cpp's own field
-                    data.append(value)
+                    data += value + b"\n"
                     self._is_error = True
             elif data:
-                payload = b"\n".join(data).strip()
+                payload = bytes(data).strip()
                 data.clear()
                 completed = True
                 if self._is_error:

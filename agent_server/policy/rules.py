@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _RULE = re.compile(r"\s*([\w*.-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _WILDCARD = re.compile(r"(?<!\\)[*?]")
 _ORIGIN = re.compile(r"https?://[^*?/]+(/|$)")
 _SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
+_ANY_DEPTH = {"**/": "(?:.*?/)??", "**": ".*?"}
 _ABOUT_EFFECTS = ("read", "edit", "write", "patch", "bash", "host")
 # Other agents' names for our tools.
 _ALIASES = {
@@ -128,7 +130,7 @@ class Rule(NamedTuple):
 @cache
 def parse_rule(text: str) -> Rule:
     found = _RULE.fullmatch(text)
-    if found is None or (found[2] is not None and not found[2].strip()):
+    if found is None or "\0" in text or (found[2] is not None and not found[2].strip()):
         raise BadConfig(f"The permission rule {text!r} should look like tool or tool(pattern).")
     tool, pattern = tool_name(found[1]), found[2] and found[2].strip()
     if tool == "web_fetch" and pattern and pattern.startswith("domain:"):  # Claude Code's form
@@ -173,9 +175,20 @@ def _names_another_subcommand(words: Sequence[str | None], expected: Sequence[st
 
 
 def _translate(pattern: str, star: str, one: str) -> str:
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": star, "?": one}
+    """What lies between two wildcards is matched at its first place, and never tried at another,
+    if the next wildcard can pass over the rest. Otherwise `*?*?*?*?x` takes exponential time."""
+    done, part, word = "", "", ""  # up to the last `**`, from there to the last `*`, and from that
     pieces = re.findall(r"\*\*/?|\\.|.", pattern, re.DOTALL)
-    return "".join(wildcards.get(piece) or re.escape(piece[-1]) for piece in pieces)
+    for before, piece in pairwise(["", *pieces]):
+        if piece == "*":
+            part, word = f"{part}(?>{word})", f"{star}?"
+        elif piece == "**" or (piece == "**/" and before.endswith("/")):
+            done, part, word = f"{done}(?>{part}{word})", _ANY_DEPTH[piece], ""
+        elif piece == "**/":
+            done, part, word = done + part + word, _ANY_DEPTH[piece], ""
+        else:
+            word += one if piece == "?" else re.escape(piece[-1])
+    return done + part + word
 
 
 def _word_matches(word: str, wanted: str) -> bool:

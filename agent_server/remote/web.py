@@ -99,7 +99,7 @@ async def events(response: Response) -> AsyncIterator[Event]:
     """A stream that breaks just ends, since it may be possible to resume it."""
     unfinished, after_cr, size = bytearray(), False, 0
     fields: dict[bytes, bytes] = {}
-    data: list[bytes] = []
+    data = bytearray()
     async for chunk in _until_broken(response):
         chunk, after_cr = chunk.removeprefix(b"\n" * after_cr), chunk.endswith(b"\r")
         if (size := size + len(chunk)) > MAX_LINE:
@@ -109,13 +109,13 @@ async def events(response: Response) -> AsyncIterator[Event]:
             field, colon, value = (bytes(unfinished) + end).partition(b":")
             unfinished.clear()
             if field == b"data":
-                data.append(value.removeprefix(b" "))
+                data += value.removeprefix(b" ") + b"\n"
             elif field in (b"event", b"id", b"retry"):
                 fields[field] = value.strip()
             elif not (field or colon):
                 name = fields.get(b"event") or b"message"
-                yield Event(name, b"\n".join(data), fields.get(b"id"), fields.get(b"retry"))
-                fields, data, size = {}, [], 0
+                yield Event(name, bytes(data[:-1]), fields.get(b"id"), fields.get(b"retry"))
+                fields, data, size = {}, bytearray(), 0
             elif not data:
                 size = 0  # keep-alive comments do not add up
         unfinished += rest

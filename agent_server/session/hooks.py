@@ -151,6 +151,8 @@ async def _run(
             errors.seek(0)
             said = mask(errors.read(4000).decode(errors="replace")).strip()[:300]
             raise Failure(f"exit code {process.exit_code}{': ' * bool(said)}{said}")
+    if len(answer) == _MAX_ANSWER:
+        raise Failure(f"its output reaches the limit of {_MAX_ANSWER >> 20} MiB")
     try:
         return loads(bytes(answer).strip() or b"{}")
     except ValueError:

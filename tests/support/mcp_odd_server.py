@@ -2,7 +2,8 @@
 
 Arguments: `mute` never answers, `after=FILE` waits for that file, `touchy` exits at a request that
 it does not know, `many=N` has N more tools, `odd` has awkward ones, and `stubborn` outlives its
-input. With `pid=FILE`, it appends its process id to that file.
+input. With `pid=FILE`, it appends its process id to that file. With `says=FILE`, the JSON object
+there gives its answer to each method that it names.
 """
 
 import json
@@ -36,6 +37,10 @@ def call(name, arguments):
 
 
 def answer(method, params):
+    if "says" in OPTIONS:
+        with open(OPTIONS["says"]) as file:
+            if method in (answers := json.load(file)):
+                return answers[method]
     if method == "initialize":
         return {"result": {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}}}
     if method == "tools/list":
