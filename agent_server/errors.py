@@ -34,3 +34,10 @@ class SessionBusy(Failure):
 
 class ToolError(Failure):
     """Becomes the call's result, so it tells the model how to recover."""
+
+
+def in_words(error: Exception) -> str:
+    """An error of the system without its number, and any other as it is."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)

@@ -7,12 +7,18 @@ import os
 import random
 import re
 import resource
+import shutil
 import signal
 import stat
+import zlib
 
+import anyio.to_thread
 import psutil
 import pytest
 
+from agent_server.config.places import Places
+from agent_server.workspace.worktrees import Worktree
+from support.delegating import worktrees
 from support.scripted_model import Turn, call, calls, say
 from support.turns import (
     SLOW_WORDS,
@@ -24,6 +30,7 @@ from support.turns import (
     text_of,
     wait_for_file,
 )
+from support.undoing import commit_all
 from support.world import DIALECTS, tool_results
 
 COUNTED = call("bash", command="echo ran >> runs; echo finished")
@@ -227,7 +234,10 @@ def test_nothing_runs_unrecorded_and_the_session_outlives_a_full_disk(world, age
     assert not (world.work / "runs").exists()
     assert len(world.model.requests) == 1
 
+    assert "Cannot save the session" in error_of(agent.prompt, "/undo")["message"]
+
     resource.prlimit(pid, resource.RLIMIT_FSIZE, unlimited)
+    assert "nothing to undo" in agent.prompt("/undo").text
     assert agent.do().stop == "end_turn"
     assert_valid(world.model.requests[-1])
     agent.request("session/close")
@@ -261,3 +271,35 @@ def test_a_huge_session_loads_without_being_held_in_memory(world, agent):
     before = memory().rss
     assert client.load_session(agent.session).statuses == ["completed"] * 1101
     assert memory().rss - before < 10 << 20
+
+
+def test_an_edit_that_was_killed_half_way_leaves_no_file_behind(world, agent):
+    agent.do(call("write", file_path="a.txt", content="x"))
+    agent.request("session/close")
+    log = world.log_of(agent.session)
+    log.write_text(log.read_text().partition('{"type":"CallResult"')[0])
+    unfinished = world.write(f".a3s-{zlib.crc32(b'a.txt'):08x}01234567.tmp", "x")
+    anothers = world.write(f".a3s-{zlib.crc32(b'b.txt'):08x}01234567.tmp", "x")
+    agent.client.load_session(agent.session)
+    assert (unfinished.exists(), anothers.exists()) == (False, True)
+
+
+@pytest.mark.parametrize("has_changes", [True, False])
+def test_a_worktree_whose_removal_was_killed_is_removed(world, has_changes):
+    world.write("a", "a")
+    commit_all(world)
+    env = {os.fsencode(name): os.fsencode(value) for name, value in world.env.items()}
+    worktree = Worktree(Places(world.home, world.work, world.work), "left", env)
+    anyio.run(anyio.to_thread.run_sync, worktree.create, "A job", lambda path, key: True)
+    (worktree.path / "a").write_text("b" if has_changes else "a")
+
+    def die_half_way():
+        shutil.rmtree(worktree.path)
+        raise SystemExit
+
+    worktree._remove = die_half_way
+    with pytest.raises(SystemExit):
+        worktree.finish()
+
+    listed = world.run("worktree").stdout
+    assert ("not applied" in listed, worktrees(world)) == (has_changes, [])

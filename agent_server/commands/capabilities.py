@@ -74,8 +74,7 @@ async def check(ctx: CommandContext, tool: str, values: list[str] = []) -> views
 async def run(ctx: CommandContext, tool: str, arguments: str = "{}") -> views.Document:
     """Run a tool with JSON arguments, through hooks and the gate, as the model's calls go."""
     session = ctx.session
-    if session.state.in_turn:
-        raise BadInput("A turn is running. Wait for it, or interrupt it first.")
+    session.require_idle()
 
     async def invoke() -> CallResult:
         await session.reload_config()

@@ -10,6 +10,7 @@ from anyio.to_thread import run_sync
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.commands.undo import present_turns
+from agent_server.config.places import adding_to
 from agent_server.errors import BadInput
 from agent_server.facts.changes import ChangeHistory, net_changes
 from agent_server.facts.log import FactLog
@@ -132,10 +133,10 @@ def _calls(log: FactLog, call: str | None) -> views.View:
 
 
 def _write_markdown(session: Session, target: Path) -> None:
-    with open(target, "x", encoding="utf-8") as file:
-        file.write(f"# {views.inert(session.state.title or 'Untitled')}\n")
+    with adding_to(target, "xb") as file:
+        file.write(f"# {views.inert(session.state.title or 'Untitled')}\n".encode())
         for fact in session.state.current(session.log):
-            file.writelines(f"\n{mask(block)}\n" for block in _as_markdown(session, fact))
+            file.writelines(f"\n{mask(block)}\n".encode() for block in _as_markdown(session, fact))
 
 
 async def _text_of(session: Session, version: Version | None) -> str | None:

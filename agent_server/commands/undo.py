@@ -122,7 +122,7 @@ async def _reverse(
     )
     if shown.deltas and not await confirm(session, title, str(views.Fence(listing))):
         return views.text("Nothing was changed.")
-    _require_idle(session)
+    session.require_idle()
     reversal = await undoing.work_out(session, changes)  # files may have changed meanwhile
     lines = await undoing.carry_out(session, reversal, fact)
     if reversal.deltas:
@@ -132,13 +132,8 @@ async def _reverse(
 
 
 async def _history(session: Session) -> ChangeHistory:
-    _require_idle(session)
+    session.require_idle()
     return await anyio.to_thread.run_sync(ChangeHistory, session.log)
-
-
-def _require_idle(session: Session) -> None:
-    if session.state.in_turn:
-        raise BadInput("A turn is running. Interrupt it first.")
 
 
 def _numbered(turns: list[TurnChanges], number: int) -> TurnChanges:

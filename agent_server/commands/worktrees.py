@@ -59,8 +59,7 @@ async def apply(ctx: CommandContext, id: str) -> views.Document:
     from agent_server.jobs.merging import merge
 
     session, changes = ctx.session, await _changes(ctx, id)
-    if session.state.in_turn:
-        raise BadInput("A turn is running. Interrupt it first.")
+    session.require_idle()
     typed, end = f"/worktree apply {changes.name}", TurnEnd("cancelled")
     if session.state.title is None:
         session.record(Title(typed))

@@ -1,10 +1,12 @@
 """Where things are: the user's a3s folder, a workspace's boundary, and private files."""
 
+import contextlib
 import hashlib
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from a3s_acp.launch import Options
 
@@ -55,13 +57,30 @@ def folder_key(folder: Path) -> str:
     return f"{name}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
 
 
+@contextlib.contextmanager
+def adding_to(path: Path, mode: Literal["a+b", "xb"], rights: int = 0o666) -> Iterator[BinaryIO]:
+    """All or nothing. Half of `bash(npm test)` would be a grant of `bash`."""
+    is_new, size = not os.path.lexists(path), None
+    try:
+        with open(path, mode, opener=lambda name, flags: os.open(name, flags, rights)) as file:
+            size = file.tell()
+            yield file
+    except BaseException as error:
+        if size is not None:
+            with contextlib.suppress(OSError):
+                path.unlink() if is_new else os.truncate(path, size)
+        if isinstance(error, OSError):
+            error.filename = error.filename or str(path)
+        raise
+
+
 def append_private(path: Path, text: str) -> None:
-    """Add to a file, which is created readable by the user alone."""
+    """Add to a file, on a new line. It is created readable by the user alone."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with open(
-        path, "a", encoding="utf-8", opener=lambda p, flags: os.open(p, flags, 0o600)
-    ) as file:
-        file.write(text)
+    with adding_to(path, "a+b", 0o600) as file:
+        if text and file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+            file.write(b"\n")
+        file.write(text.encode())
 
 
 def stored_lines(path: Path) -> list[str]:

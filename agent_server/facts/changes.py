@@ -28,7 +28,7 @@ def for_log(deltas: Iterable[FileDelta]) -> list[FileDelta]:
     return [{**each, "path": quote(each["path"], errors="surrogateescape")} for each in deltas]
 
 
-def _from_log(deltas: Iterable[FileDelta]) -> list[FileDelta]:
+def from_log(deltas: Iterable[FileDelta]) -> list[FileDelta]:
     return [{**each, "path": unquote(each["path"], errors="surrogateescape")} for each in deltas]
 
 
@@ -86,7 +86,7 @@ class ChangeHistory:
 
     def _apply(self, fact: Fact) -> None:
         if isinstance(fact, FilesChanged | Undo | Redo):
-            fact = fact._replace(deltas=_from_log(fact.deltas))
+            fact = fact._replace(deltas=from_log(fact.deltas))
             self.deltas += fact.deltas
         if (call := self._by_itself) and isinstance(fact, Watching | FilesChanged):
             self._begin(call.id, call.title)

@@ -1,5 +1,6 @@
 """One session's append-only JSONL file, and the large bodies that sit beside it."""
 
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -65,6 +66,8 @@ class Blobs:
                 partial.write_bytes(data)
                 partial.rename(path)
             except OSError as error:
+                with contextlib.suppress(OSError):
+                    partial.unlink()
                 raise LogUnwritable(path, error) from None
             self.unsynced.append(path)
         return path.name

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from a3s_acp.codec import Json
-from agent_server.config.places import Places
+from agent_server.config.places import Places, adding_to
 from agent_server.errors import BadInput, Failure
 from agent_server.knowledge.files import Listing
 from agent_server.knowledge.index import Passage, Shelf
@@ -95,7 +95,7 @@ class Vault:
         self._own((self.sources / name).parent).mkdir(parents=True, exist_ok=True)
         for path in self._candidates(name):
             try:
-                with open(path, "xb") as file:
+                with adding_to(path, "xb") as file:
                     file.write(text.encode())
                 break
             except FileExistsError:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from agent_server.errors import in_words
 from agent_server.facts.types import CallOpened, CallResult, Change, new_id
 from agent_server.masking import mask
 from agent_server.policy.gate import Verdict
-from agent_server.session.events import Approval, Option
+from agent_server.policy.rules import parse_rule
+from agent_server.session.events import Approval, Notice, Option
 from agent_server.session.session import Session
 from agent_server.session.turn_notes import Denial
 
@@ -72,4 +74,8 @@ async def _ask(
         said = f"The user says: {decision.message}" if decision.message else advice
         raise deny(session, call, "the user rejected it", said)
     if decision.option == always:
-        session.rights.grants.add(grants)
+        try:
+            session.rights.grants.add(grants)
+        except OSError as error:
+            session.rights.for_now += map(parse_rule, grants)
+            session.emit(Notice("warning", f"Allowed for this session only. {in_words(error)}"))

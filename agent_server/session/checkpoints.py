@@ -14,10 +14,10 @@ import anyio
 import anyio.to_thread
 
 from agent_server.errors import Failure
-from agent_server.facts.changes import for_log, inverse
+from agent_server.facts.changes import for_log, from_log, inverse
 from agent_server.facts.log import LogUnwritable
 from agent_server.facts.types import FileDelta, FilesChanged, Version, Watching
-from agent_server.workspace import text
+from agent_server.workspace import disk, text
 from agent_server.workspace.files import Proposal
 from agent_server.workspace.undo import caveats, file_times
 
@@ -126,6 +126,13 @@ class Checkpoints:
         """The model has begun to write a command, so do the scan before it meanwhile."""
         if self._background is None or self._background.done():
             self._in_background(self._look)
+
+    def tidy_after_a_crash(self) -> None:
+        """An edit is recorded before it is made, so only the last can have been under way."""
+        _, last = next(self._session.log.backwards(b'"type":"FilesChanged"'), (0, None))
+        if isinstance(last, FilesChanged) and not last.by_command:
+            for delta in from_log(last.deltas):
+                disk.remove_unfinished(Path(delta["path"]))
 
     def forget_last_look(self) -> None:
         self._fresh_until = 0.0

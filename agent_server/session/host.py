@@ -200,6 +200,7 @@ class Host:
                 log.append(fact)
             session = Session(log, catalog, self.options, self._toolbox())
             if session.state.in_turn or any(session.state.loose_ends()):
+                session.checkpoints.tidy_after_a_crash()
                 session.settle(TurnEnd("cancelled"))
             if session.mode == "yolo" and not self.options.mode:
                 session.choose("mode", settings.permissions.mode)  # never inherited unasked

@@ -21,6 +21,7 @@ from agent_server.facts.types import (
     Preamble,
     Retraction,
     Roots,
+    TurnEnd,
     Untrusted,
     new_id,
 )
@@ -110,6 +111,7 @@ class Session:
         self.instructions, self.line = Instructions(self), Line()
         self._warned: set[str] = set()
         self._unsaid: list[str] = []
+        self._unsettled = False  # the end of a turn could not be saved
         self._adopt(catalog)
 
     @property
@@ -250,6 +252,7 @@ class Session:
 
     def settle(self, *last: Fact) -> None:
         """Close what is still open, so that the log is valid to send, and then add these."""
+        self._unsettled = True
         try:
             for fact in self.state.loose_ends():
                 self.record(fact)
@@ -260,6 +263,13 @@ class Session:
             raise
         for fact in last:
             self.record(fact)
+        self._unsettled = False
+
+    def require_idle(self) -> None:
+        if self._unsettled:
+            self.settle(TurnEnd("error"))
+        if self.state.in_turn:
+            raise BadInput("A turn is running. Wait for it, or interrupt it first.")
 
     def cancel(self) -> None:
         self.background.cancel_agents()

@@ -12,7 +12,7 @@ import anyio
 import anyio.to_thread
 
 from a3s_acp.codec import Json, dumps, valid_unicode
-from agent_server.errors import Failure, ToolError
+from agent_server.errors import Failure, ToolError, in_words
 from agent_server.facts.log import LogUnwritable
 from agent_server.facts.state import EFFECTS_UNKNOWN, NEVER_RAN
 from agent_server.facts.types import Call, CallAllowed, CallOpened, CallResult, Change, new_id
@@ -302,9 +302,7 @@ class Invocation:
 
 
 def _explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    if not isinstance(error, Failure):
+    if not isinstance(error, Failure | OSError):
         logging.getLogger(__name__).error("A tool failed", exc_info=error)
         return f"The tool failed unexpectedly: {type(error).__name__}: {error}"
-    return str(error)
+    return in_words(error)

@@ -4,10 +4,12 @@ import contextlib
 import fcntl
 import os
 import stat
+from binascii import crc32
 from pathlib import Path
 from typing import BinaryIO
 
 from a3s_acp.codec import dumps
+from agent_server.config.places import adding_to
 from agent_server.errors import ToolError
 
 MAX_TEXT_BYTES = 8 << 20
@@ -62,10 +64,11 @@ def refuse_read_only(path: Path) -> None:
 
 def replace(path: Path, data: bytes) -> None:
     """All or nothing, keeping the file's mode, owner and attributes."""
-    before = path.stat() if path.exists() else None
     # A rename would part a hard link from its other names, and needs the folder to be writable.
-    if (before and before.st_nlink > 1) or not os.access(path.parent, os.W_OK):
-        with open(path, "r+b" if before else "xb") as file:
+    if path.exists() and (path.stat().st_nlink > 1 or not os.access(path.parent, os.W_OK)):
+        with open(path, "r+b") as file:
+            with adding_to(path, "a+b") as end:  # first, so that a full disk changes nothing
+                end.write(data[end.tell() :])
             file.write(data)
             file.truncate()
     else:
@@ -76,7 +79,7 @@ def swap_in(path: Path, data: bytes, mode: int | None = None) -> None:
     """A new file takes this name. It has the old one's owner and attributes."""
     import shutil
 
-    temporary = path.with_name(f".a3s-{os.urandom(4).hex()}.tmp")
+    temporary = path.with_name(f"{_stem_for(path)}{os.urandom(4).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:
             if path.exists():
@@ -93,8 +96,22 @@ def swap_in(path: Path, data: bytes, mode: int | None = None) -> None:
             os.utime(temporary)
             os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def remove_unfinished(path: Path) -> None:
+    """What `swap_in` left beside it, if we were killed there."""
+    with contextlib.suppress(OSError):
+        for temporary in path.parent.glob(f"{_stem_for(path)}*.tmp"):
+            temporary.unlink()
+
+
+def _stem_for(path: Path) -> str:
+    return f".a3s-{crc32(os.fsencode(path.name)):08x}"
 
 
 def save_json(path: Path, value: object) -> None:

@@ -135,8 +135,10 @@ class Worktree:
             self._release()
 
     def recover(self) -> None:
-        """Finish it, if whoever used it has died."""
+        """Finish it, if whoever used it has died, also in the middle of `finish`."""
         with contextlib.suppress(OSError, Failure):
+            if self.changes.deltas and not (self.path.exists() or self._start.exists()):
+                return
             self._take_lock()
             self.finish()
         self._release()
@@ -244,7 +246,7 @@ def worktrees_of(places: Places, env: Mapping[bytes, bytes]) -> list[Worktree]:
         return [Worktree(places, each.name, env) for each in sorted(records_of(places).glob("*"))]
 
     for each in listed():  # one without a title is being made just now, and is not locked yet
-        if each.changes.title and (each.path.exists() or not each.changes.is_saved):
+        if each.changes.title:
             each.recover()
     return listed()
 

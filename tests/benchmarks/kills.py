@@ -43,7 +43,9 @@ def kill_in_a_turn(world, agent, dice, number):
     last = first + dice.randrange(5 * len(script) + 6)
 
     def answered():
-        return any(each.get("id") == request and "result" in each for each in client.received)
+        answers = [m for m in client.received if m.get("id") == request and "method" not in m]
+        assert all("result" in each for each in answers), answers
+        return bool(answers)
 
     client.wait_until(lambda: len(client.updates) >= last or answered())
     time.sleep(dice.random() ** 2 * 0.03)
@@ -62,6 +64,7 @@ def check_files(world, shown):
             if not done["title"].startswith("["):  # a child's is in its worktree
                 with open(diff["path"]) as file:
                     assert "value = 1" in diff["newText"] or file.read().startswith(diff["newText"])
+    assert not [*world.work.glob(".a3s-*")], "a temporary file is left"
     runs = world.work / "runs"
     ran = runs.read_text().split() if runs.exists() else []
     assert len(ran) == len(set(ran)), "a command ran twice"
@@ -80,7 +83,8 @@ def one_session(world, dice, kills, seen):
 
         agent = world.agent("--mode", "yolo", load=agent.session)
         replayed = {each["toolCallId"]: each["status"] for each in agent.replay.calls}
-        assert finished.items() <= replayed.items(), "a result was lost"
+        lost = dict(finished.items() - replayed.items())
+        assert not lost, [each for each in shown.calls if each["toolCallId"] in lost]
         assert set(replayed.values()) <= {"completed", "failed"}
         assert all(text in agent.replay.text for text in texts), "an answer was lost"
         assert not shown.calls or f"Turn {number}." in str(agent.replay.updates[-99:])
@@ -92,8 +96,7 @@ def one_session(world, dice, kills, seen):
     agent.prompt("/worktree")  # keeps the changes of those that a crash left, and removes them
     agent.client.close()
     seen["folds"] += world.log_of(agent.session).read_bytes().count(b'"type":"Fold"')
-    seen["stray files"] += len([*world.work.glob(".a3s-*")])
-    seen["worktrees left"] += len(worktrees(world))
+    assert not worktrees(world), worktrees(world)
 
 
 if __name__ == "__main__":

@@ -55,13 +55,9 @@ def child(world, number):
 
 
 def writers(world, number):
-    world.model.routes = {
-        f"job {name}": [
-            call("write", file_path=f"made{number}{name}.py", content="1\n"),
-            say("Did."),
-        ]
-        for name in "ab"
-    }
+    for name in "ab":
+        write = call("write", file_path=f"made{number}{name}.py", content="1\n")
+        world.model.routes[f"job {name}"] = [write, say("Did.")]
     return [parallel("general", "a", "b")]
 
 

@@ -5,7 +5,15 @@ from typing import Any
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, RpcError, internal_error
 from a3s_acp.messages import SendResult, Usage
-from agent_server.errors import BadConfig, BadInput, Failure, NoModel, SessionBusy, UnknownSession
+from agent_server.errors import (
+    BadConfig,
+    BadInput,
+    Failure,
+    NoModel,
+    SessionBusy,
+    UnknownSession,
+    in_words,
+)
 from agent_server.facts.types import TurnEnd
 from agent_server.masking import mask
 from agent_server.session.turn import Outcome
@@ -34,7 +42,7 @@ def explain(error: Exception) -> RpcError:
         return RpcError(Code.INTERNAL_ERROR, mask(internal_error(error).message))
     about = error.session_id if isinstance(error, UnknownSession | SessionBusy) else None
     data = None if about is None else {"sessionId": about}
-    return RpcError(code, mask(str(error)), data)
+    return RpcError(code, mask(in_words(error)), data)
 
 
 def ending(end: TurnEnd) -> Json:

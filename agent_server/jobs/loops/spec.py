@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,7 +12,7 @@ from a3s_acp.shapes import AtLeast, ShapeError, fields, parse
 from agent_server.config import trust
 from agent_server.config.layer import read_source
 from agent_server.config.places import Places, append_private, stored_lines
-from agent_server.errors import BadConfig, BadInput
+from agent_server.errors import BadConfig, BadInput, Failure
 from agent_server.jobs.conditions import Condition, parse_condition
 from agent_server.jobs.loops.patterns import DEFAULT, PATTERNS, first_files
 
@@ -96,10 +97,15 @@ class Folder(NamedTuple):
             raise BadInput(f"There is no pattern {pattern[:100]}. There are {', '.join(PATTERNS)}.")
         if self.path().exists():
             raise BadInput(f"{self.path()} is there already. Choose another name.")
-        for folder in ("skills", "reports"):
-            self.path(folder).mkdir(parents=True)
-        for file, text in first_files(self.name, pattern).items():
-            self.path(file).write_text(text, "utf-8")
+        self.path().mkdir(parents=True)
+        try:
+            for folder in ("skills", "reports"):
+                self.path(folder).mkdir()
+            for file, text in first_files(self.name, pattern).items():
+                self.path(file).write_text(text, "utf-8")
+        except OSError as error:
+            shutil.rmtree(self.path(), ignore_errors=True)
+            raise Failure(f"Cannot make {self.path()}: {error.strerror}.") from None
 
 
 class Loop:

@@ -1,0 +1,64 @@
+"""A write that cannot be finished changes nothing, and says where it failed."""
+
+import resource
+
+import pytest
+
+from agent_server.config.places import append_private
+from agent_server.workspace import disk
+from support.scripted_model import call
+from support.turns import error_of
+
+ROOM = 200_000  # for any one file, which is plenty for the log
+pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
+
+
+def limit_files(pid, size):
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+def test_grants_and_new_files_are_whole_or_absent(world):
+    agent = world.agent(permission="allow_always")
+    agent.do(call("bash", command="touch a"))
+    [grants] = world.home.glob(".a3s/workspaces/*/grants")
+    grants.write_text("bash(make)")  # by hand, with no line end
+    agent.do(call("bash", command="touch b"))
+    assert grants.read_text() == "bash(make)\nbash(touch b:*)\n"
+
+    grants.write_text(nearly_full := "bash(make)".ljust(ROOM - len("\nbash")) + "\n")
+    limit_files(agent.client.process.pid, ROOM)
+    turn = agent.do(*[call("bash", command="touch c")] * 2)
+    assert turn.statuses == ["completed"] * 2 and len(agent.client.permissions) == 3
+    assert "Allowed for this session only" in turn.text and "File too large" in turn.text
+    assert grants.read_text() == nearly_full
+
+    notes = world.write("notes.txt", "Some words.\n" * 9)
+    before = {*world.work.rglob("*.*")}
+    limit_files(agent.client.process.pid, 10)
+    for words in (["export", "e.md"], ["kb", "add", str(notes)], ["loop", "init", "tidy"]):
+        told = error_of(agent.request, "_a3s/command", words=words)["message"]
+        assert str(world.work) in told and "File too large" in told
+    assert not any(p.is_file() and p.stat().st_size for p in {*world.work.rglob("*.*")} - before)
+    limit_files(agent.client.process.pid, resource.RLIM_INFINITY)
+    agent.prompt("/loop init tidy")
+
+
+def test_a_file_that_cannot_grow_keeps_its_content(tmp_path):
+    plain, linked = tmp_path / "plain", tmp_path / "linked"
+    for path in (plain, linked):
+        path.write_text("old\n")
+    (tmp_path / "other").hardlink_to(linked)  # so it is written in place
+    was = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for path in (plain, linked):
+        for write in (lambda p: disk.replace(p, b"x" * 99), lambda p: append_private(p, "x" * 99)):
+            with pytest.raises(OSError) as failure:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (10, was[1]))
+                try:
+                    write(path)
+                finally:
+                    resource.setrlimit(resource.RLIMIT_FSIZE, was)
+            assert (failure.value.filename, path.read_text()) == (str(path), "old\n")
+    assert len([*tmp_path.iterdir()]) == 3
+    for content in (b"longer than it was", b"x"):
+        disk.replace(linked, content)
+        assert (tmp_path / "other").read_bytes() == content
