@@ -12,7 +12,7 @@ from agent_server.facts.types import Change
 from agent_server.masking import mask
 from agent_server.session.tool import Result, ToolContext, relative
 from agent_server.workspace import text
-from agent_server.workspace.files import Proposal
+from agent_server.workspace.files import Proposal, by_size
 
 _MAX_DIFF_SIDE = 1 << 20
 
@@ -60,6 +60,15 @@ async def apply(ctx: ToolContext, proposals: Sequence[Proposal]) -> Result:
     else:
         with anyio.CancelScope(shield=files.editor is None):
             contents = [await files.apply(proposals[0])]
+    with anyio.CancelScope(shield=True):  # they are made, and must be reported as that
+        lines, seen = await by_size(max(contents, key=len), _outcome, ctx, proposals, contents)
+    return Result("\n".join(lines), seen=seen)
+
+
+def _outcome(
+    ctx: ToolContext, proposals: Sequence[Proposal], contents: Sequence[str]
+) -> tuple[list[str], dict[str, str]]:
+    """What to say of each file, and the digests of those that the model now knows."""
     lines, seen = [], {}
     for (path, before, proposed, summary), after in zip(proposals, contents, strict=True):
         if after is not proposed and text.clean(after) != text.clean(proposed):
@@ -68,7 +77,7 @@ async def apply(ctx: ToolContext, proposals: Sequence[Proposal]) -> Result:
         elif not before.raw or ctx.knows(path, text.digest(before.raw)):
             seen[str(path)] = text.digest(after)
         lines.append(summary)
-    return Result("\n".join(lines), seen=seen)
+    return lines, seen
 
 
 async def with_new_problems(ctx: ToolContext, made: Sequence[Proposal], result: Result) -> Result:

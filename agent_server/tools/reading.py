@@ -13,12 +13,12 @@ from agent_server.errors import ToolError
 from agent_server.masking import mask
 from agent_server.session.tool import Result, ToolContext, reads, tool
 from agent_server.workspace import disk, images, text
+from agent_server.workspace.files import by_size
 from agent_server.workspace.replacing import numbered
 
 _MAX_CHARACTERS = 64_000
 _MAX_LINE = 2000
 _MAX_ENTRIES = 500
-_WORTH_A_THREAD = 1 << 18  # characters
 
 
 @tool("read", "Read {file_path}", reads("file_path"))
@@ -56,7 +56,7 @@ async def read(
         saw_all = len(whole) <= limit and (not raw or shown == numbered(whole, 1))
         return Result(shown, seen={str(file_path): text.digest(raw)} if saw_all else {})
 
-    return show() if len(raw) < _WORTH_A_THREAD else await anyio.to_thread.run_sync(show)
+    return await by_size(raw, show)
 
 
 @tool("read", "List {path}", reads("path"))

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar, TypeVarTuple
 
 import anyio.to_thread
 
@@ -14,6 +14,10 @@ from agent_server.masking import MASK, holds_secret
 from agent_server.workspace import disk, text
 
 _MOST_REMEMBERED = 32  # of the files that one command names, and of an editor's buffers
+_WORTH_A_THREAD = 1 << 18  # characters
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class Editor(Protocol):
@@ -69,10 +73,8 @@ class _BufferHistory:
         if digest not in self._outdated:
             self._outdated.append(digest)
 
-    def is_behind(self, raw: str, buffer: str) -> bool:
+    def is_behind(self, saved: str, *shown: str) -> bool:
         """Whether it shows what the file held earlier, and has not been seen to catch up since."""
-        saved = _digest(raw, raw)
-        shown = _digest(buffer, raw), _digest(f"{buffer}\n", raw)
         if saved in shown:
             self._outdated.clear()
         elif saved != self._saved:
@@ -114,15 +116,18 @@ class Files:
         if self.editor is None:
             return Snapshot(raw)
         buffer = await self.editor.read(path)
+        held = raw or ""
+        as_saved = Snapshot(raw, "editor" if await by_size(held, text.is_plain, held) else "disk")
         if buffer is None:  # editors may fail to read a new file, yet be glad to write it
-            return Snapshot(raw, "editor" if text.is_plain(raw or "") else "disk")
-        is_behind = self._buffers[path].is_behind(raw or "", buffer)
-        if _same_text(buffer, raw or ""):  # some editors answer "" for a missing file
-            return Snapshot(raw, "editor" if text.is_plain(raw or "") else "disk")
+            return as_saved
+        is_same, digests = await by_size(max(held, buffer, key=len), _compare, held, buffer)
+        is_behind = self._buffers[path].is_behind(*digests)
+        if is_same:  # some editors answer "" for a missing file
+            return as_saved
         if is_behind or not buffer:
             return Snapshot(raw)
         self._unsaved[path] = None
-        if not text.is_utf8(raw or ""):
+        if not text.is_utf8(held):
             return Snapshot(buffer, "neither")
         unsaved = await anyio.to_thread.run_sync(text.restore, raw, buffer) if raw else buffer
         return Snapshot(unsaved, "editor", not buffer.startswith(text.BOM))
@@ -165,7 +170,15 @@ def _digest(content: str, raw: str) -> str:
     return text.digest(_comparable(content, raw))
 
 
-def _same_text(buffer: str, raw: str) -> bool:
-    """Editors may drop the final newline."""
-    theirs = _comparable(buffer, raw)
-    return _comparable(raw, raw) in (theirs, f"{theirs}\n")
+def _compare(raw: str, buffer: str) -> tuple[bool, list[str]]:
+    """Whether they are the same, and their digests. Editors may drop the final newline."""
+    ours, theirs = _comparable(raw, raw), _comparable(buffer, raw)
+    forms = ours, theirs, f"{theirs}\n"
+    return ours in forms[1:], [*map(text.digest, forms)]
+
+
+async def by_size(content: str, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
+    """In a thread, if the content that it goes through is large enough to be worth one."""
+    if len(content) < _WORTH_A_THREAD:
+        return work(*arguments)
+    return await anyio.to_thread.run_sync(work, *arguments)

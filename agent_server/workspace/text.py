@@ -49,7 +49,10 @@ def lines(text: str) -> list[str]:
 
 
 def is_utf8(raw: str) -> bool:
-    return raw.isascii() or not _RAW_BYTE.search(raw)
+    try:
+        return raw.isascii() or bool(raw.encode())  # several times faster than the search
+    except UnicodeEncodeError:
+        return not _RAW_BYTE.search(raw)
 
 
 def is_plain(raw: str) -> bool:
@@ -94,12 +97,12 @@ def splice(raw: str, changes: Iterable[Splice]) -> str:
 
 
 def _clean_part(raw: str) -> str:
-    text = raw.replace("\r\n", "\n")
-    return text if text.isascii() else _RAW_BYTE.sub(_UNKNOWN, text)
+    text = raw.replace("\r\n", "\n") if "\r" in raw else raw
+    return text if is_utf8(text) else _RAW_BYTE.sub(_UNKNOWN, text)
 
 
 def _has_mixed_ends(raw: str) -> bool:
-    return 0 < raw.count("\r\n") < raw.count("\n")
+    return "\r" in raw and 0 < raw.count("\r\n") < raw.count("\n")
 
 
 def _advance(raw: str, at: int, count: int) -> int:

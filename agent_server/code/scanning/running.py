@@ -4,7 +4,8 @@ import json
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ async def run_scan(scan: str, listing: Listing, start: Path, env: Mapping[bytes,
         return paths, skipped + not_covered(listing.others)
 
     paths, notes = await anyio.to_thread.run_sync(choose)
-    findings, unread, done = list[Finding](), list[str](), 0
+    matches, unread, done = list[tuple[str, int, str, str]](), list[str](), 0
 
     async def work(share: list[str]) -> None:
         rest = b""
@@ -62,11 +63,8 @@ async def run_scan(scan: str, listing: Listing, start: Path, env: Mapping[bytes,
             for path, found, failed in map(json.loads, rows):
                 done += 1
                 unread.extend([path.removeprefix(f"{start}/")] * failed)
-                # There, a value that is known only by its name is nearly always made up.
-                if found and (in_test(path) or _MANUAL.search(path)):
-                    found = [each for each in found if each[1] != "assigned secret"]
-                findings.extend(Finding(in_test(path), path, *each) for each in found)
-            if len(findings) > _MOST_KEPT:
+                matches.extend((path, *each) for each in found)
+            if len(matches) > _MOST_KEPT:
                 limit.cancel()
 
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
@@ -89,12 +87,19 @@ async def run_scan(scan: str, listing: Listing, start: Path, env: Mapping[bytes,
     if unread:
         names = ", ".join(sorted(unread)[:3]) + ", ..." * (len(unread) > 3)
         notes.append(f"{len(unread):,} file(s) too large, minified or unreadable: {names}")
-    ranked = await anyio.to_thread.run_sync(_ranked, findings)
+    found = (Finding(in_test(path), path, line, rule, text) for path, line, rule, text in matches)
+    ranked = await anyio.to_thread.run_sync(_ranked, found)
     return Outcome(ranked, done - len(unread), listing.notes + notes)
 
 
-def _ranked(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda f: (f.in_test, f.rule in _LAST, f.path, f.line))
+def _is_made_up(found: Finding) -> bool:
+    """In a test or a manual, a value that is known only by its name nearly always is."""
+    return found.rule == "assigned secret" and bool(found.in_test or _MANUAL.search(found.path))
+
+
+def _ranked(findings: Iterable[Finding]) -> list[Finding]:
+    real = filterfalse(_is_made_up, findings)
+    return sorted(real, key=lambda f: (f.in_test, f.rule in _LAST, f.path, f.line))
 
 
 def describe_scan(outcome: Outcome, cwd: Path) -> str:

@@ -74,7 +74,7 @@ def project(size):
         for n in range(size.kept):
             world.write(f"../documents/{n}.md", f"# Note {n}\n\n{lines(500)}")
         write_packages(world)
-        world.write("edited.txt", lines(size.edited))
+        world.write("edited.txt", f"{lines(size.edited)}Caf\u00e9 \u2014\n".replace("\n", "\r\n"))
         world.write("a.txt", "one\n")
         world.git("init", "-q")
         world.git("config", "gc.auto", "0")
