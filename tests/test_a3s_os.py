@@ -14,8 +14,7 @@ from agent_server.errors import Failure
 from agent_server.remote.a3s_os import functions
 from support.a3s_os import RUN, StandIn, program, sign_in
 from support.checking import judge_plays, verdict
-from support.commands import Commands
-from support.mcp_servers import rows, view
+from support.commands import Commands, rows, view
 from support.packages import refusal, write_packages
 from support.scripted_model import call, say
 from support.tool_calls import bash, read

@@ -3,8 +3,7 @@ import re
 import shutil
 
 from support.checking import judge_plays, verdict
-from support.commands import Commands
-from support.mcp_servers import rows, view
+from support.commands import Commands, rows, view
 from support.packages import AGENT, SERVER, SKILL, design, refusal, write_packages
 from support.screen import FullScreen
 from support.scripted_model import call, say

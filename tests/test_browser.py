@@ -7,7 +7,7 @@ import socket
 import psutil
 import pytest
 
-from support.knowledge import cells, view
+from support.commands import cells, view
 from support.programs import needs, program
 from support.sandboxed import asked, tool
 from support.scripted_model import call

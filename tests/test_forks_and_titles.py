@@ -3,7 +3,7 @@
 import re
 import stat
 
-from support.knowledge import cells
+from support.commands import cells
 from support.line_mode import LineMode
 from support.screen import FullScreen
 from support.screen_turns import see_idle

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from support.commands import Commands
+from support.commands import Commands, cells
 from support.gateway import TOKEN, E, G, Gateway, as_json
 from support.scripted_model import say
 from support.turns import error_of
@@ -24,10 +24,6 @@ def runner(agent):
         return agent.request("_a3s/command", words=[*shlex.split(line), *values]).result["view"]
 
     return run
-
-
-def cells(view):
-    return [row["cells"] for row in view["rows"]]
 
 
 def test_it_exists_only_once_the_user_or_a_trusted_workspace_configures_it(world, gateway):

@@ -6,22 +6,16 @@ from agent_server.errors import BadInput
 from agent_server.jobs.conditions import parse_condition
 from support.acp_client import AcpError
 from support.checking import judge_plays, judges_requests, makers_requests, verdict
+from support.commands import view
 from support.folding import page, small_agent, turns
 from support.screen import FullScreen
 from support.screen_turns import see_idle
 from support.scripted_model import call, calls, say
+from support.tool_calls import write
 from support.world import eventually, needs_sandbox, tool_results
 
 CLAIM = say("All done, and every test passes.")
 ENDLESS = say("Under way", pause=(2, lambda: False))
-
-
-def write(name, content="x\n"):
-    return call("write", file_path=name, content=content)
-
-
-def view(agent, *words):
-    return agent.request("_a3s/command", words=words).result["view"]
 
 
 def badges(agent):

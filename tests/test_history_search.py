@@ -4,7 +4,8 @@ import re
 import shutil
 import stat
 
-from support.knowledge import cells, indexed_bytes, reopened_as_untrusted, start_anew, view
+from support.commands import cells, view
+from support.knowledge import indexed_bytes, reopened_as_untrusted, start_anew
 from support.sandboxed import tool
 from support.scripted_model import say
 from support.tool_calls import read, results

@@ -3,16 +3,8 @@
 import os
 import unicodedata
 
-from support.knowledge import (
-    NOTICES,
-    cells,
-    indexed_bytes,
-    memory_items,
-    notices,
-    outline,
-    store_memory,
-    view,
-)
+from support.commands import cells, view
+from support.knowledge import NOTICES, indexed_bytes, memory_items, notices, outline, store_memory
 from support.sandboxed import asked, tool
 from support.screen import FullScreen
 from support.turns import error_of

@@ -6,12 +6,13 @@ import pytest
 
 from support.acp_client import AcpError
 from support.checking import judge_plays, judges_requests, makers_requests, verdict
-from support.commands import Commands
+from support.commands import Commands, cells
 from support.delegating import worktrees
 from support.mcp_servers import odd
 from support.sandboxed import commit_all
 from support.screen_turns import program
 from support.scripted_model import call, calls, say
+from support.tool_calls import write
 from support.world import needs_sandbox, tool_results
 
 ENDLESS = say("Working", pause=(2, lambda: False))
@@ -21,14 +22,6 @@ def spec(world, text="", name="tidy"):
     """As if it had come with a clone, and saved on Windows."""
     content = f'\ufeffid = "{name}"\n{text}\n'.replace("\n", "\r\n")
     return world.write(f".a3s/loops/{name}/loop.toml", content).parent
-
-
-def write(name, content="x\n"):
-    return call("write", file_path=name, content=content)
-
-
-def cells(table):
-    return [row["cells"] for row in table["rows"]]
 
 
 def test_a_new_loop_reports_headless_within_its_budget(world):

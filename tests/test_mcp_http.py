@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from support.acp_client import AcpError
-from support.mcp_servers import block, rows, settled, view
+from support.commands import rows, view
+from support.mcp_servers import block, settled
 from support.scripted_model import call
 
 STREAM = {"content-type": "text/event-stream"}

@@ -9,7 +9,8 @@ import httpx
 import pytest
 
 from support.acp_client import AcpError
-from support.mcp_servers import SDK, block, declared, rows, sdk_over_http, settled, states, view
+from support.commands import rows, view
+from support.mcp_servers import SDK, block, declared, sdk_over_http, settled, states
 from support.programs import NODE_PEERS, needs, program
 from support.scripted_model import call, say
 from support.world import eventually, tool_results

@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from support.mcp_servers import ODD, block, declared, odd, odd_entry, rows, settled, states, view
+from support.commands import rows, view
+from support.mcp_servers import ODD, block, declared, odd, odd_entry, settled, states
 from support.scripted_model import call, say
 from support.world import KEY, Agent, eventually, is_alive, tool_results
 

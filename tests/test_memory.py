@@ -5,9 +5,9 @@ import json
 import psutil
 import pytest
 
+from support.commands import cells, view
 from support.knowledge import (
     NOTICES,
-    cells,
     indexed_bytes,
     memory_items,
     notices,
@@ -15,7 +15,6 @@ from support.knowledge import (
     reopened_as_untrusted,
     start_anew,
     store_memory,
-    view,
 )
 from support.sandboxed import asked, tool
 from support.scripted_model import call, say

@@ -4,17 +4,16 @@ import json
 
 import pytest
 
+from support.commands import cells, view
 from support.folding import fits, small_agent
 from support.knowledge import (
     NOTICES,
-    cells,
     memory_items,
     notices,
     proposing,
     reopened_as_untrusted,
     start_anew,
     store_memory,
-    view,
     wait_for_notice,
 )
 from support.scripted_model import Turn, calls, say

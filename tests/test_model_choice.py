@@ -5,17 +5,13 @@ import json
 import pytest
 
 from support.acp_client import AcpError
-from support.commands import Commands
+from support.commands import Commands, cells
 from support.folding import page, summarise_with
 from support.scripted_model import call, calls, say
 from support.world import tool_results
 
 BUSY = say("Rate limit reached", status=429, headers={"Retry-After": "0"})
 SPARE = 'models "spare" { limit = { context = 50000 }  cost = { input = 1, output = 0 } }'
-
-
-def cells(view):
-    return [row["cells"] for row in view["rows"]]
 
 
 def asked(world):

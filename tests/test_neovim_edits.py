@@ -2,8 +2,7 @@
 
 from support.neovim import Neovim, needs_neovim, readme_blocks
 from support.scripted_model import say
-from support.tool_calls import bash, edit, read, write
-from support.world import tool_results
+from support.tool_calls import bash, edit, last_result, read, write
 
 pytestmark = needs_neovim
 
@@ -11,10 +10,6 @@ DONE = say("Done.")
 IN_DIFF = """return vim.iter(vim.api.nvim_tabpage_list_wins(0))
     :filter(function(win) return vim.wo[win].diff end)
     :map(function(win) return text_of(vim.api.nvim_win_get_buf(win)) end):totable()"""
-
-
-def told(world):
-    return tool_results(world.model.requests[-1])[-1]
 
 
 def review(nvim, turn, keys):
@@ -37,10 +32,10 @@ def test_a_diff_is_accepted_rejected_put_off_or_withdrawn(world):
         nvim.keys("gm")
         nvim.answer("Use ten")
         nvim.until_ready()
-        assert "The user says: Use ten" in told(world)
+        assert "The user says: Use ten" in last_result(world)
 
         review(nvim, change, "gr")
-        assert "the user rejected it" in told(world)
+        assert "the user rejected it" in last_result(world)
         review(nvim, change, "<C-c>")
         nvim.see("Interrupted.")
         assert (path.read_text(), nvim.lua("return vim.fn.tabpagenr('$')")) == ("x = 1\ny = 2\n", 1)
@@ -73,7 +68,7 @@ def test_unsaved_text_is_read_kept_and_saved_in_the_files_own_form(world):
     with Neovim(world, "link.txt") as nvim:
         nvim.keys("Gounsaved é<Esc>ma")
         nvim.say("Look", read("real.txt"), DONE)
-        assert told(world) == "1|one\n2|two\n3|unsaved é"
+        assert last_result(world) == "1|one\n2|two\n3|unsaved é"
 
         nvim.ex("A3s Go", edit("real.txt", "one", "1"), DONE)
         nvim.see("Allow once")
@@ -81,7 +76,7 @@ def test_unsaved_text_is_read_kept_and_saved_in_the_files_own_form(world):
         nvim.ex("A3s")
         nvim.keys("ga")
         nvim.until_ready()
-        assert "nothing was written" in told(world)
+        assert "nothing was written" in last_result(world)
 
         review(nvim, edit("real.txt", "one", "zero\n1"), "ga")
         assert path.read_bytes() == "\ufeffzero\r\n1\r\ntwo\r\nunsaved é!\r\n".encode()
@@ -93,7 +88,7 @@ def test_unsaved_text_is_read_kept_and_saved_in_the_files_own_form(world):
         nvim.ex("edit! plain")
         nvim.lua(r"vim.fn.setline(1, 'not UTF-8: \255')")
         review(nvim, edit("plain", "two", "2"), "ga")
-        assert "unsaved changes that you have not seen" in told(world)
+        assert "unsaved changes that you have not seen" in last_result(world)
         assert nvim.text("plain") == "not UTF-8: \ufffd\ntwo"
 
 

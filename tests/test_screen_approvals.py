@@ -3,13 +3,9 @@
 from support.screen import FullScreen
 from support.screen_turns import typed
 from support.scripted_model import Turn, call, say
-from support.world import tool_results
+from support.tool_calls import last_result
 
 LISTENING = "Esc rejects"
-
-
-def told(world):
-    return tool_results(world.model.requests[-1])[-1]
 
 
 def test_a_long_diff_can_be_read_to_its_end_and_enter_allows_it_once(world):
@@ -54,7 +50,7 @@ def test_always_shows_its_whole_rule_and_a_rejection_carries_a_message(world):
         screen.see("Finished.")
 
     assert (world.work / "end-of-it").exists()
-    assert told(world).endswith("The user says: say yes always, 你好")
+    assert last_result(world).endswith("The user says: say yes always, 你好")
     rules = [word for word in world.run("permissions").stdout.splitlines() if "bash(touch" in word]
     assert "".join(rules[0][rules[0].index("bash(") : rules[0].index(")")].split()) in shown
 
@@ -110,13 +106,13 @@ def test_questions_are_answered_and_a_plan_is_accepted(world):
         screen.see("Enter answers")
         screen.click("blue")
         screen.see("Noted.")
-        assert told(world) == "The user answers: blue"
+        assert last_result(world) == "The user answers: blue"
         screen.miss("Working")
         screen.send("Again")
         screen.see("Enter answers")
         screen.send("green")
         screen.see("Paint the shed", "Keep planning", LISTENING, " plan ")
-        assert told(world) == "The user answers: green"
+        assert last_result(world) == "The user answers: green"
         screen.press("enter")
         screen.see("Finished.", " default ")
 
@@ -138,7 +134,7 @@ def test_a_word_that_starts_like_an_answer_goes_to_the_draft(world):
         screen.see("not that")
         screen.press("up", "down", "enter", "enter")
         screen.see("Finished.", "also stop", " default ")
-    assert told(world).endswith("The user says: not that")
+    assert last_result(world).endswith("The user says: not that")
 
 
 def test_a_small_window_still_shows_the_command(world):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.mcp_servers import view
+from support.commands import view
 from support.sandboxed import succeeding
 from support.scripted_model import call, calls, say
 from support.tool_calls import read, results, write

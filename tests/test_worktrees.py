@@ -6,6 +6,7 @@ import subprocess
 from support.delegating import job, parallel, requests_of, worktrees
 from support.editor import Editor
 from support.scripted_model import Turn, call, calls, say
+from support.tool_calls import bash, last_result
 from support.turns import NEVER
 from support.undoing import commit_all, contents, said, view
 from support.world import needs_sandbox, tool_results
@@ -15,10 +16,6 @@ LINES = "".join(f"line {n}\r\n" for n in range(20))
 
 def edit(path, old, new):
     return call("edit", file_path=path, old_string=old, new_string=new)
-
-
-def bash(command):
-    return call("bash", command=command)
 
 
 def test_changes_of_every_kind_are_merged_and_can_be_undone(world):
@@ -54,16 +51,12 @@ def test_changes_of_every_kind_are_merged_and_can_be_undone(world):
     assert now["build/kept.txt"][1] == b"by a tool\n"
     shown = next(each for each in turn.calls if each["title"] == "[general 2] Merge shared.txt")
     assert shown["content"][0]["newText"] == merged
-    assert "Did A.\nApplied its changes to build/kept.txt, shared.txt." in agent_was_told(world)
+    assert "Did A.\nApplied its changes to build/kept.txt, shared.txt." in last_result(world)
     assert not worktrees(world) and not (world.root / "ran").exists()
     assert "no changes are waiting" in said(agent, "worktree")[0]
 
     said(agent, "undo")
     assert contents(world.work) == before
-
-
-def agent_was_told(world):
-    return tool_results(world.model.requests[-1])[-1]
 
 
 def test_what_conflicts_is_rejected_or_is_unfinished_is_kept(world):
@@ -84,7 +77,7 @@ def test_what_conflicts_is_rejected_or_is_unfinished_is_kept(world):
         "job C": [write[1], Turn("bad key", status=401)],
     }
     agent.do(call("read", file_path="a.txt"), parallel("general", "A", "B", "C"))
-    told = agent_was_told(world)
+    told = last_result(world)
     assert "Not applied: no.txt (Denied: the user rejected it" in told
     assert "Not applied: a.txt (conflict" in told and "-one\n+B\n" in told
     assert "Its changes to half.txt were not applied" in told
@@ -195,7 +188,7 @@ def test_a_merge_keeps_what_is_unsaved_in_the_editor(world):
     editor.agent.do(parallel("general", "A", "B"))
     merged = LINES.replace("line 9", "unsaved").replace("line 2", "A")
     assert editor.buffers["a.txt"].splitlines() == merged.splitlines()
-    assert "Not applied: a.txt (conflict" in agent_was_told(world)
+    assert "Not applied: a.txt (conflict" in last_result(world)
 
 
 def test_outside_git_writers_take_turns_and_that_is_said(world):
@@ -205,6 +198,6 @@ def test_outside_git_writers_take_turns_and_that_is_said(world):
     turn = agent.do(parallel("general", "A", "B"))
     assert (world.work / "log").read_text() == "ran\nran\n"
     assert "one at a time, because this is not a git repository" in turn.text
-    assert "not a git repository" in agent_was_told(world)
+    assert "not a git repository" in last_result(world)
     refusal = agent.result(call("agent_spawn", **job("general", "A")))
     assert "cannot run in the background, because this is not a git repository" in refusal

@@ -9,15 +9,6 @@ from support.scripted_model import say
 NOTICES = {"session": {"notices": {}}}
 
 
-def view(agent, *words):
-    return agent.request("_a3s/command", words=words).result["view"]
-
-
-def cells(shown):
-    """A table's rows; none if the answer was a sentence."""
-    return [row["cells"] for row in shown.get("rows", [])]
-
-
 def outline(tree):
     return ["  " * node["depth"] + node["label"] for node in tree["nodes"]]
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support.commands import rows
 from support.world import eventually
 
 ODD = str(Path(__file__).with_name("mcp_odd_server.py"))
@@ -32,14 +33,6 @@ def sdk_over_http():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-P", SDK, "http"], env={}, **pipes) as process:
         yield json.loads(process.stdout.readline())
-
-
-def view(agent, *words):
-    return agent.request("_a3s/command", words=words).result["view"]
-
-
-def rows(agent, *words):
-    return [row["cells"] for row in view(agent, *words).get("rows", [])]
 
 
 def states(agent):

@@ -3,7 +3,8 @@
 import json
 import sys
 
-from support.mcp_servers import ODD, view
+from support.commands import view
+from support.mcp_servers import ODD
 from support.turns import error_of
 
 AGENT = "---\nname: reviewer\ndescription: Reviews diffs\n"

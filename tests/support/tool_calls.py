@@ -16,6 +16,10 @@ def results(agent, *turns):
     return told
 
 
+def last_result(world):
+    return tool_results(world.model.requests[-1])[-1]
+
+
 def read(name, **window):
     return call("read", file_path=name, **window)
 
@@ -24,7 +28,7 @@ def edit(name, old, new, **options):
     return call("edit", file_path=name, old_string=old, new_string=new, **options)
 
 
-def write(name, content):
+def write(name, content="x\n"):
     return call("write", file_path=name, content=content)
 
 
