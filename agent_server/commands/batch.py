@@ -15,4 +15,4 @@ async def batch(
 
     counts, results = await run_batch(ctx.session, ctx.places.expand(file).resolve(), bool(again))
     cells = [*([status, str(count)] for status, count in counts.items()), ["results", str(results)]]
-    return {"type": "table", "columns": ["Status", "Tasks"], "rows": [{"cells": c} for c in cells]}
+    return views.table(["Status", "Tasks"], cells)

@@ -13,7 +13,7 @@ from agent_server.commands.capabilities import gateway_palette
 from agent_server.commands.registry import CommandContext, command
 from agent_server.config.places import folder_key
 from agent_server.errors import BadInput, Failure
-from agent_server.facts.store import summarize
+from agent_server.facts.store import local_minute, summarize
 from agent_server.session.presence import Holder, holders
 
 _MOST_SESSIONS, _MOST_CHILDREN = 30, 20
@@ -51,7 +51,7 @@ def _listing(folders: list[Path], held: dict[str, Holder], remote: list[views.Ro
             with contextlib.suppress(OSError, Failure):  # deleted meanwhile, or no history
                 summary = None if is_workflow(log) else summarize(log)
                 if title := "Workflow" if is_workflow(log) else summary and summary.title:
-                    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(updated))
+                    when = local_minute(updated)
                     cells = [log.stem, "· " * depth + title, _state(log, held), when]
                     rows.append({"cells": cells, "command": f"run {log.stem}"})
                 if summary:

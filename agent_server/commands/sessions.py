@@ -1,12 +1,12 @@
 """Saved sessions, and what the current one has going on."""
 
-import time
 from itertools import islice
 from typing import Literal
 
 from a3s_acp import views
 from agent_server.commands.registry import CommandContext, command
 from agent_server.errors import BadInput, UnknownSession
+from agent_server.facts.store import local_minute
 from agent_server.session.background import Work
 from agent_server.session.presence import holders
 from agent_server.workspace.shell import Job
@@ -22,7 +22,7 @@ async def sessions(ctx: CommandContext) -> views.View:
         {
             "cells": [
                 each.title or "(nothing said yet)",
-                _when(each.updated),
+                local_minute(each.updated),
                 each.id,
                 states.get(each.id, ""),
             ],
@@ -44,7 +44,7 @@ async def delete(
     if session is None:
         others = (each for each in ctx.host.saved(ctx.places.cwd) if each.id != current)
         offered = {
-            f"sessions delete {each.id}": (each.title or each.id, _when(each.updated))
+            f"sessions delete {each.id}": (each.title or each.id, local_minute(each.updated))
             for each in islice(others, _MOST_LISTED)
         }
         if not offered:
@@ -108,10 +108,6 @@ async def stop_job(ctx: CommandContext, job: int) -> views.Document:
     """Stop a background job."""
     await _job(ctx, job).stop()
     return views.text(f"Stopped job {job}.")
-
-
-def _when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def _job(ctx: CommandContext, number: int) -> Job | Work:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -63,6 +64,10 @@ class Store(NamedTuple):
         for updated, session_id, path in sorted(found, reverse=True):
             if (updated, session_id) < before and (summary := summarize(Path(path), updated)):
                 yield summary
+
+
+def local_minute(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def as_title(text: str) -> str:

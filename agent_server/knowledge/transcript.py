@@ -1,13 +1,13 @@
 """A session's log as messages to search and reopen. Folding changes nothing here."""
 
 import contextlib
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from a3s_acp.codec import Json, loads
 from agent_server.facts.log import decode
+from agent_server.facts.store import local_minute
 from agent_server.facts.types import (
     Call,
     CallResult,
@@ -41,7 +41,7 @@ class Message(NamedTuple):
 
     @property
     def when(self) -> str:
-        return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.at))
+        return local_minute(self.at)
 
 
 def read_on(path: Path, about: Json) -> Iterator[Message]:
