@@ -9,9 +9,10 @@ import pytest
 
 from support import scripted_model
 from support.acp_client import AcpError
+from support.commands import view
 from support.folding import is_aside
 from support.fuzzing import cases, garbled, misshapen
-from support.mcp_servers import odd, settled, view
+from support.mcp_servers import odd, settled
 from support.model_wire import failure, start
 from support.scripted_model import Turn, call, say
 from support.turns import last_said, line

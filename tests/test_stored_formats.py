@@ -12,7 +12,7 @@ from agent_server.config.places import Places
 from agent_server.config.schema import McpServerConfig
 from agent_server.facts.types import Fact
 from agent_server.remote.mcp.credentials import Credentials
-from support.mcp_servers import rows, view
+from support.commands import rows, view
 from support.scripted_model import call
 from support.stored_samples import FOLDER, SITE, WORKFLOW, restore
 from support.turns import assert_valid
