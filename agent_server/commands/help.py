@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from a3s_acp import views
+from agent_server.commands.dispatch import unknown
 from agent_server.commands.registry import (
     GATEWAY,
     GROUPS,
@@ -15,7 +16,6 @@ from agent_server.commands.registry import (
     commands,
     gateway_commands,
     grouped_words,
-    unknown,
     verbs_of,
 )
 from agent_server.commands.written import written_commands

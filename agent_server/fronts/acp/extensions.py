@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 
 from a3s_acp import messages as m
 from a3s_acp.jsonrpc import Handler
-from agent_server.commands.registry import CommandContext, run_command, runs_as_turn
+from agent_server.commands.dispatch import run_command, runs_as_turn
+from agent_server.commands.registry import CommandContext
 from agent_server.errors import BadInput, Failure
 from agent_server.facts.types import new_id
 from agent_server.fronts.acp.content import to_parts

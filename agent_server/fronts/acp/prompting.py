@@ -6,7 +6,8 @@ from a3s_acp import messages as m
 from a3s_acp.codec import Json
 from a3s_acp.views import View, to_markdown
 from agent_server.commands import mcp_prompts
-from agent_server.commands.registry import CommandContext, on_arrival, run_command, words_of
+from agent_server.commands.dispatch import run_command, words_of
+from agent_server.commands.registry import CommandContext, on_arrival
 from agent_server.commands.written import written_command
 from agent_server.facts.state import Totals
 from agent_server.facts.store import as_title
