@@ -3,12 +3,11 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 
-import anyio
-
 from agent_server.errors import Failure
 from agent_server.facts.types import Call, CallResult, Reply
 from agent_server.session.session import Session
 from agent_server.session.tool_path import Invocation
+from agent_server.waiting import task_group
 
 _MAX_PARALLEL = 16
 _MAX_REPEATS = 4
@@ -62,10 +61,7 @@ async def run_calls(session: Session, calls: Sequence[Call], cut: bool) -> list[
         if len(batch) == 1:
             await run(batch[0])
             continue
-        try:
-            async with anyio.create_task_group() as together:
-                for invocation in batch:
-                    together.start_soon(run, invocation)
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+        async with task_group() as together:
+            for invocation in batch:
+                together.start_soon(run, invocation)
     return [results[call["id"]] for call in calls]

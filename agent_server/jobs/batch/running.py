@@ -30,7 +30,7 @@ from agent_server.session.budget import check_budget
 from agent_server.session.events import Notice
 from agent_server.session.session import Session
 from agent_server.session.turn import run_turn
-from agent_server.waiting import until
+from agent_server.waiting import task_group, until
 from agent_server.workspace.change_sets import ChangeSet
 from agent_server.workspace.worktrees import NoWorktree, require_repository, worktrees_of
 
@@ -125,17 +125,14 @@ class _Batch:
             finally:
                 room.release_on_behalf_of(entry.key)
 
-        try:
-            async with anyio.create_task_group() as together:
-                for entry in due:
-                    room.total_tokens = slots.total_tokens
-                    await room.acquire_on_behalf_of(entry.key)
-                    if why := self._reason_to_stop(cluster):
-                        session.emit(Notice("warning", f"{why} No more tasks are started."))
-                        break
-                    together.start_soon(run, entry)
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+        async with task_group() as together:
+            for entry in due:
+                room.total_tokens = slots.total_tokens
+                await room.acquire_on_behalf_of(entry.key)
+                if why := self._reason_to_stop(cluster):
+                    session.emit(Notice("warning", f"{why} No more tasks are started."))
+                    break
+                together.start_soon(run, entry)
 
     def _reason_to_stop(self, cluster: "Cluster | None") -> str | None:
         try:

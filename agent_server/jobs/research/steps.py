@@ -28,6 +28,7 @@ from agent_server.policy.scopes import Scope
 from agent_server.session.events import Delta, Notice
 from agent_server.session.role import Role
 from agent_server.session.session import Session
+from agent_server.waiting import task_group
 
 T = TypeVar("T")
 Where = Literal["web", "workspace", "runtime"]
@@ -149,12 +150,9 @@ async def _gather(session: Session, angles: list[_Angle], gaps: list[str]) -> li
             checked = await anyio.to_thread.run_sync(check, found.findings, child.log, cwd)
         results[number] = checked, [gap[:500] for gap in found.gaps[:5]], report.untrusted
 
-    try:
-        async with anyio.create_task_group() as together:
-            for number, angle in enumerate(angles, 1):
-                together.start_soon(run, number, angle)
-    except ExceptionGroup as group:
-        raise group.exceptions[0] from None
+    async with task_group() as together:
+        for number, angle in enumerate(angles, 1):
+            together.start_soon(run, number, angle)
     ordered = [results[number] for number in sorted(results)]
     for _, own_gaps, mark in ordered:
         gaps += own_gaps

@@ -1,6 +1,5 @@
 """A script's calls: which it may make, in what order they run, and what it gets back."""
 
-import contextlib
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Annotated, NamedTuple
 
@@ -16,6 +15,7 @@ from agent_server.policy.rules import tool_name
 from agent_server.session.role import DELEGATING
 from agent_server.session.tool import ToolContext
 from agent_server.session.tool_path import Invocation
+from agent_server.waiting import task_group
 
 _NESTING = ("program", "dynamic_workflow")
 _LOOKING = ("read", "search")
@@ -155,13 +155,3 @@ class Calls:
         if self._made >= host.limits.maxToolCalls:
             return f"The script has made its {self._made} calls (limits.maxToolCalls)."
         return None
-
-
-@contextlib.asynccontextmanager
-async def task_group() -> AsyncIterator[TaskGroup]:
-    """One that raises the first failure itself, as the tool path expects."""
-    try:
-        async with anyio.create_task_group() as group:
-            yield group
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None

@@ -8,8 +8,9 @@ import anyio
 
 from a3s_acp.codec import Json, loads
 from agent_server.errors import ToolError
-from agent_server.jobs.scripts.calls import Calls, Host, task_group
+from agent_server.jobs.scripts.calls import Calls, Host
 from agent_server.jobs.scripts.engine import Engine, Progress, Request, ScriptFailed
+from agent_server.waiting import task_group
 
 _MAX_SOURCE = 128 << 10
 _MAX_RESULT = 1 << 20

@@ -8,7 +8,7 @@ import anyio
 from a3s_acp.codec import Json, dumps
 from agent_server.errors import ToolError
 from agent_server.jobs.roles import role_named
-from agent_server.jobs.scripts.calls import Host, task_group
+from agent_server.jobs.scripts.calls import Host
 from agent_server.jobs.scripts.engine import ScriptFailed
 from agent_server.jobs.scripts.running import ScriptDenied, run_script
 from agent_server.jobs.workflows.flow import (
@@ -20,6 +20,7 @@ from agent_server.jobs.workflows.flow import (
     command_of,
 )
 from agent_server.jobs.workflows.history import MAX_BYTES, History, storable
+from agent_server.waiting import task_group
 
 _ON_THE_HOST = ("parallel_task", "task")
 _INTERRUPTED = "It was interrupted while running, so its effects are unknown."
