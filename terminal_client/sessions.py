@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from a3s_acp.client import Agent
 from a3s_acp.codec import Json
 from a3s_acp.jsonrpc import Code, RpcError
-from a3s_acp.views import Picker, View, picker
+from a3s_acp.views import Picker, View, consent
 from terminal_client.choices import RUNNING, choices_of
 
 # Takes the user through a view and all that it leads to. False if they left it unanswered.
@@ -76,7 +76,7 @@ def fork_offer(error: RpcError) -> Picker:
         "": ("no", "leave it; once it is closed there, it can be resumed"),
         f"fork {error.data['sessionId']}": ("yes", "make a copy; the original stays as it is"),
     }
-    return {**picker(question, offered), "consent": True}
+    return consent(question, offered)
 
 
 async def put_offers(agent: Agent, guide: Guide) -> None:

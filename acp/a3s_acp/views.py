@@ -116,6 +116,14 @@ def picker(title: str, offered: dict[str, tuple[str, str]]) -> Picker:
     return {"type": "picker", "title": title, "choices": choices}
 
 
+def consent(question: str, offered: dict[str, tuple[str, str]]) -> Picker:
+    return {**picker(question, offered), "consent": True}
+
+
+def form(title: str, fields: list[FormField], command: str) -> Form:
+    return {"type": "form", "title": title, "fields": fields, "command": command}
+
+
 def footnoted(columns: list[str], rows: list[Row], *notes: str) -> Table:
     """Each note that is not empty becomes a last row, in the second column."""
     last: list[Row] = [{"cells": ["", note, *[""] * (len(columns) - 2)]} for note in notes if note]
@@ -126,7 +134,7 @@ def yes_or_no(question: str, words: list[str]) -> Picker:
     """The answer is one more word for the command."""
     lines = {answer: shlex.join([*words, answer]) for answer in ("no", "yes")}
     offered = {line: (answer, line) for answer, line in lines.items()}
-    return {**picker(question, offered), "consent": True}
+    return consent(question, offered)
 
 
 def changed_stretches(old: str, new: str) -> tuple[list[str], list[str], list[list[Opcode]]]:

@@ -37,8 +37,9 @@ async def login(ctx: CommandContext, token: str | None = None) -> views.View:
     if token is None:
         return await _log_in_by_browser(ctx, account)
     if token == "token":
-        fields: list[views.FormField] = [{"name": "token", "label": "Token", "secret": True}]
-        return {"type": "form", "title": account.site.address, "fields": fields, "command": "login"}
+        return views.form(
+            account.site.address, [{"name": "token", "label": "Token", "secret": True}], "login"
+        )
     if token == "env" and not (token := os.environ.get("A3S_OS_TOKEN")):
         raise BadInput("A3S_OS_TOKEN is not set.")
     if "://" in token:

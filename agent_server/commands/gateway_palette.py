@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 from a3s_acp import views
 from a3s_acp.codec import Json, dumps, loads
-from agent_server.commands.capabilities import arguments_of, fields_of
 from agent_server.commands.gateway import LISTED
 from agent_server.commands.registry import CommandContext
+from agent_server.commands.schema_forms import arguments_of, fields_of
 from agent_server.errors import BadInput, Failure
 from agent_server.remote.gateway import runs
 from agent_server.remote.gateway.client import ask, at_a_glance, segment
@@ -90,7 +90,7 @@ class Palette:
         if not (fields := fields_of(_schema(chosen))):
             return await self._invoke(name, action, {}, False)
         title, line = f"{title} · {cell(action)}, {_effects(chosen)}", _line("check", name, action)
-        return {"type": "form", "title": title, "fields": fields, "command": line}
+        return views.form(title, fields, line)
 
     async def _catalog(self, query: str) -> dict[str, tuple[str, str]]:
         answer = await ask(self._gateway, "GET", "/api/capabilities", {"q": query} if query else {})

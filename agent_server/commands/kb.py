@@ -191,5 +191,4 @@ def _report(verb: str, items: "list[Item]", with_names: bool) -> str:
 
 
 def _form(line: str, name: str, label: str) -> views.Form:
-    fields: list[views.FormField] = [{"name": name, "label": label}]
-    return {"type": "form", "title": "Knowledge base", "fields": fields, "command": line}
+    return views.form("Knowledge base", [{"name": name, "label": label}], line)

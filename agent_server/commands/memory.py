@@ -114,7 +114,7 @@ async def edit(ctx: CommandContext, id: str, text: str | None = None) -> views.V
     if text is None:
         field: views.FormField = {"name": "text", "label": "Memory", "default": memory.content}
         line = shlex.join(["memory", "edit", memory.id])
-        return {"type": "form", "title": "Edit the memory", "fields": [field], "command": line}
+        return views.form("Edit the memory", [field], line)
     await store.change(memory, lambda old: checked(old._replace(content=text.strip())))
     return views.text(f"Changed memory {memory.short_id}.")
 

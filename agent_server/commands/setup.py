@@ -43,7 +43,7 @@ async def setup(
         return views.picker("Where is your model?", choices)
     _require_new(ctx.config(), "local" if provider in _LOCAL else provider)
     if first is None:
-        return _form(f"Set up {provider}", f"config setup {provider}", _questions(provider))
+        return views.form(f"Set up {provider}", _questions(provider), f"config setup {provider}")
     if provider in _LOCAL:
         return await _set_up_local(ctx, provider, first.strip(), agreed=second == "yes")
     remember(first)
@@ -79,10 +79,6 @@ def _questions(provider: str) -> list[views.FormField]:
     return [key] if provider in KNOWN else [key, {"name": "base_url", "label": "Base URL"}]
 
 
-def _form(title: str, line: str, fields: list[views.FormField]) -> views.Form:
-    return {"type": "form", "title": title, "fields": fields, "command": line}
-
-
 async def _offer_models(ctx: CommandContext, provider: str) -> views.View:
     usual = KNOWN[provider].model if provider in KNOWN else ""
     endpoint = Catalog(ctx.config(), _pending).resolve(f"{provider}/any")
@@ -90,7 +86,7 @@ async def _offer_models(ctx: CommandContext, provider: str) -> views.View:
     listed = [entry["id"] for entry in entries or []]
     if not listed:
         field: views.FormField = {"name": "model", "label": "Model", "default": usual}
-        return _form("The server gave no list of models. Name one.", "config use", [field])
+        return views.form("The server gave no list of models. Name one.", [field], "config use")
     ordered = sorted(listed, key=lambda name: name != usual)
     choices = {shlex.join(["config", "use", m]): (m, "suggested" * (m == usual)) for m in ordered}
     return views.picker("Which model?", choices)
@@ -100,7 +96,7 @@ def _set_up_account(ctx: CommandContext, name: str, agreed: bool) -> views.View:
     if not agreed:
         choices = {"config setup": ("no", ""), f"config setup {name} yes": ("yes", "use it")}
         terms = ACCOUNTS[name.partition("/")[0]].terms
-        return {**views.picker(f"{terms} Use {name}?", choices), "consent": True}
+        return views.consent(f"{terms} Use {name}?", choices)
     target = merged.own_file(ctx.host.options, ctx.places)
     append_private(target, f"\ndefault_model = {quote(name)}\n")
     return views.text(f"Saved {name} in {target}")
@@ -122,7 +118,7 @@ async def _set_up_local(ctx: CommandContext, source: str, where: str, agreed: bo
         yes = shlex.join(["config", "setup", "hub", where, "yes"])
         choices = {"config setup": ("no", ""), yes: ("yes", "download it now, and try it")}
         question = f"Download {where} from Hugging Face? It may be many GB, and take long."
-        return {**views.picker(question, choices), "consent": True}
+        return views.consent(question, choices)
     name = f"local/{Path(where).name.removesuffix('.gguf')}"
     return await _try_and_save(ctx, Catalog(ctx.config(), {"local": provider}), name)
 
