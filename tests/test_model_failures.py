@@ -186,8 +186,8 @@ def test_a_stalled_stream_is_given_up(world):
 
 def test_events_of_the_wrong_shape_are_a_failure_and_not_a_crash(world):
     agent = start(world, "responses")
-    usage = {"input_tokens": "many"}
-    for reply in (response({"id": "no type"}), response(output_message("Hi."), usage=usage)):
+    counted = (response(usage={"input_tokens": n}) for n in ("many", float("inf")))
+    for reply in (response({"id": "no type"}), *counted):
         assert "cannot be read as responses" in notices(agent.do(reply))[0]
 
 

@@ -11,7 +11,7 @@ from support import scripted_model
 from support.acp_client import AcpError
 from support.commands import view
 from support.folding import is_aside
-from support.fuzzing import cases, garbled, misshapen
+from support.fuzzing import SCALE, cases, garbled, misshapen
 from support.mcp_servers import odd, settled
 from support.model_wire import failure, start
 from support.scripted_model import Turn, call, say
@@ -62,6 +62,7 @@ def test_each_line_gets_its_answer_and_the_server_goes_on(world, agent):
             garbled(dice, sound, [b"\xff", b"\0", b"[" * 999, b'"', b"\\ud800"]) + b"\n"
         )
     assert agent.do().stop == "end_turn"
+    assert len(client.other) > 180 * SCALE  # a line that has lost its id is owed no answer
     assert not any(words in str(client.received) for words in CRASHES)
     client.received.clear()  # some nonsense is echoed, and so fits no schema
 
@@ -85,6 +86,7 @@ def test_a_misshapen_reply_is_used_or_asked_for_again(world, api):
             client.wait(request)
     agent.request("session/close")
     client.load_session(agent.session)
+    world.model.respond = lambda request: say("Done.")
     assert agent.do().stop == "end_turn"
     assert not any(words in str(client.received) for words in CRASHES)
 

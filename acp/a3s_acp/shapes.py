@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import NoneType, UnionType
+from types import FunctionType, NoneType, UnionType
 from typing import (
     Annotated,
     Any,
@@ -22,6 +22,7 @@ from typing import (
     is_typeddict,
     overload,
 )
+from weakref import WeakKeyDictionary
 
 from pydantic_core import SchemaValidator, ValidationError
 from pydantic_core import core_schema as core
@@ -63,7 +64,21 @@ def parse(shape: Any, data: object) -> Any:
         raise ShapeError("; ".join(problems)) from None
 
 
-@cache
+def per_shape(work: Callable[[Any], T]) -> Callable[[Any], T]:
+    """A cache that lets go of functions, since one made for a single call may hold a session."""
+    lasting, passing = cache(work), WeakKeyDictionary[FunctionType, T]()
+
+    def cached(shape: Any) -> T:
+        if type(shape) is not FunctionType:
+            return lasting(shape)
+        if shape not in passing:
+            passing[shape] = work(shape)
+        return passing[shape]
+
+    return cached
+
+
+@per_shape
 def fields(record: Any) -> dict[str, Field]:
     """A record's fields. A function's first parameter is its context, and is left out."""
     if inspect.isfunction(record):
@@ -118,7 +133,7 @@ def json_schema(shape: Any) -> Json:
     return schema
 
 
-@cache
+@per_shape
 def _validator(shape: Any) -> SchemaValidator:
     return SchemaValidator(_core_schema(shape))
 

@@ -21,6 +21,7 @@ _MAX_EVENT_BYTES = 16 << 20
 _MAX_SECONDS = 3600
 # After the reply is whole, the wait for usage and for the end that frees the connection.
 _LINGER_SECONDS = 2
+_MISSHAPEN = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
 _DATA_FIELD = (b"data", codecs.BOM_UTF8 + b"data")
 # How nearly every server sends nearly every event, so it skips the general path.
 _LONE_EVENT = re.compile(rb"(?:event: (?!error\n)[\w.]+\n)?data: (\{.*\})\n\n").fullmatch
@@ -43,7 +44,7 @@ async def stream_reply(
             return reader.result()
     except StreamError as error:
         raise failures.from_stream(model, error.args[0]) from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except _MISSHAPEN as error:
         cause = f"{host} sent a stream that cannot be read as {model.api}: {mask(repr(error)):.200}"
         raise ProviderError("transient", cause, "Check the provider's api setting.") from None
     fix = "Try again; if it goes on, check the provider's api setting."

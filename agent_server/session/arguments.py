@@ -2,12 +2,11 @@
 
 import inspect
 import os
-from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from a3s_acp.codec import Json, dumps, loads
-from a3s_acp.shapes import ShapeError, fields, parse, unwrap
+from a3s_acp.shapes import ShapeError, fields, parse, per_shape, unwrap
 from agent_server.config.places import Places
 from agent_server.errors import ToolError
 from agent_server.masking import mask
@@ -134,7 +133,7 @@ def for_display(value: Any) -> Any:
     return value
 
 
-@cache
+@per_shape
 def _defaults(function: Function) -> Json:
     parameters = inspect.signature(function).parameters.values()
     return {p.name: p.default for p in parameters if p.default is not p.empty}

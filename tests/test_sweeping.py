@@ -1,0 +1,41 @@
+"""The soak, in tests/benchmarks, measures what this is for."""
+
+import gc
+import weakref
+
+import anyio
+
+from a3s_acp.shapes import parse
+from agent_server.session import arguments, sweeping
+
+
+class Cycle:
+    def __init__(self):
+        self.itself = self
+
+
+def test_each_ending_is_followed_by_a_sweep(monkeypatch):
+    async def end_two():
+        for _ in range(2):
+            ended = weakref.ref(Cycle())
+            sweeping.sweep_soon()
+            await anyio.sleep(0.001)  # timers run in order, however slow the machine
+            assert ended() is None
+
+    monkeypatch.setattr(sweeping, "_SECONDS", 0)
+    monkeypatch.setattr(sweeping, "_due", None)
+    gc.disable()
+    try:
+        anyio.run(end_two)
+    finally:
+        gc.enable()
+
+
+def test_a_tool_made_for_one_call_is_not_kept_by_having_been_checked():
+    def write(ctx, content: str = ""): ...
+
+    assert parse(write, {"content": "x"}) == {"content": "x"}
+    assert arguments._defaults(write) == {"content": ""}
+    made = weakref.ref(write)
+    del write
+    assert made() is None
