@@ -55,7 +55,7 @@ def measure(chosen, args):
                         try:
                             costs[number][way][size] = interface.time(case)
                         except NotTimed as why:
-                            reason = " ".join(str(why).split())[:150] or "it is the screen's own"
+                            reason = " ".join(str(why).split())[:340] or "it is the screen's own"
                             refused[f"{way}: {reason}"][case.label] = None
                 print(f"  {way} took {time.monotonic() - began:.0f} s", flush=True)
     return costs, refused

@@ -162,7 +162,7 @@ _REASONS = {
     "it is a step of a set-up": "/config use,/config save",
     "it needs a paused goal": "/goal:resume",
     "the stand-in for A3S OS offers no operation that is only a read": "/os run",
-    "it ends the screen": "/exit,/update",
+    "it ends the screen": "/exit,/quit,/update",
 }
 NOT_RUN = {name: why for why, names in _REASONS.items() for name in names.split(",")}
 

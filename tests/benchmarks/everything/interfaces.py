@@ -135,20 +135,34 @@ class Screen(Interface):
 
     def __init__(self, world, names):
         super().__init__(world, names)
-        self.screen = FullScreen(world, "resume", names["session"], "--mode", "yolo").ready()
-        self._rest()
+        self._start()
 
     def time(self, case):
         if case.line == "bg":
             raise NotTimed("it ends the screen")
-        cost, began = super().time(case), time.monotonic()
+        try:
+            cost = super().time(case)
+            self._back_to_the_prompt()
+        except AssertionError:
+            last_words = self.screen.text.strip() or self.screen.raw.decode(errors="replace")
+            self.close()
+            self._start()
+            raise NotTimed(f"the screen ended or stuck: {last_words[-300:]!a}") from None
+        return cost
+
+    def _start(self):
+        self.screen = FullScreen(self.world, "resume", self.names["session"], "--mode", "yolo")
+        self.screen.see("mock/m")
+        self._rest()
+
+    def _back_to_the_prompt(self):
+        began = time.monotonic()
         while (row := self.screen.rows[-3].strip()) != PROMPT:
-            assert time.monotonic() < began + 20, f"after {case.label}:\n{self.screen.text}"
+            assert time.monotonic() < began + 20
             self.screen.press("ctrl+u" if row.startswith(PROMPT) else "escape")
             self._rest()
             if self.screen.rows[-3].strip() != PROMPT:
                 self.screen.idle(0.7)  # a new question ignores keys, and two quick Escs rewind
-        return cost
 
     def run(self, case, prompt, line):
         self.screen.raw = b""
