@@ -55,7 +55,7 @@ def measure(chosen, args):
                         try:
                             costs[number][way][size] = interface.time(case)
                         except NotTimed as why:
-                            reason = " ".join(str(why).split())[:340] or "it is the screen's own"
+                            reason = " ".join(str(why).split())[:340]
                             refused[f"{way}: {reason}"][case.label] = None
                 print(f"  {way} took {time.monotonic() - began:.0f} s", flush=True)
     return costs, refused
@@ -70,7 +70,7 @@ def report(chosen, costs, args):
         cells = [by_way[way].get(size) for way in args.through]
         if first := next((each for each in by_way.values() if size in each), None):
             times = "".join(f"{c.wall:8.0f} ({c.cpu:5.0f})" if c else f"{'-':>16}" for c in cells)
-            growth = first[size].cpu / max(1, first.get(before, first[size]).cpu)
+            growth = max(1, first[size].cpu) / max(1, first.get(before, first[size]).cpu)
             row = f"{chosen[number].label[:33]:<34}{times}{growth:7.1f}x{first[size].stall}"
             rows.append((first[size].cpu, row))
     print(*(row for _, row in sorted(rows, reverse=True)), sep="\n")

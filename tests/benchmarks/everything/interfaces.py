@@ -86,7 +86,7 @@ class Acp(Interface):
 
     def time(self, case):
         if case.screen_only:
-            raise NotTimed
+            raise NotTimed("it is the screen's own")
         self._worst_stall()
         cost = super().time(case)
         return cost._replace(stall=self._worst_stall())
@@ -123,11 +123,11 @@ class CommandLine(Interface):
 
     def run(self, case, prompt, line):
         if case.screen_only:
-            raise NotTimed
+            raise NotTimed("it is the screen's own")
         words = ["exec", "--resume", self.names["session"], prompt] if prompt else line.split()
         done = self.world.run(*words, "--mode", "yolo", patience=PATIENCE)
         if done.returncode:
-            raise NotTimed(done.stderr)
+            raise NotTimed(done.stderr or f"exit code {done.returncode}: {done.stdout}")
 
 
 class Screen(Interface):
