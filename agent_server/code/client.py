@@ -13,7 +13,6 @@ import anyio
 import anyio.to_thread
 
 from a3s_acp.codec import Json, dumps, loads
-from a3s_acp.pipes import LinePipe
 from agent_server.code.languages import language_of
 from agent_server.code.sources import list_files, not_covered
 from agent_server.config.places import Places, folder_key
@@ -21,7 +20,7 @@ from agent_server.errors import BadInput, Failure
 from agent_server.policy.gate import Gate
 from agent_server.workspace import disk
 from agent_server.workspace.files import Files
-from agent_server.workspace.processes import Process, module_command
+from agent_server.workspace.processes import PipedProcess, module_command
 
 _IDLE_SECONDS = 300
 _SILENT_SECONDS = 300
@@ -76,21 +75,14 @@ class _Service:
         command += [] if places.origin else [str(database)]  # an agent's worktree soon goes
         self._complaint, self._open = b"", True
         self._timer: asyncio.TimerHandle | None = None
-        (given, writer), (self._reader, output) = os.pipe(), os.pipe()
         try:
-            self._process = Process(command, Path("/"), env, self._note, None, given, output)
+            self._process = PipedProcess(command, Path("/"), env, self._note)
         except OSError as error:
-            os.close(writer)
-            os.close(self._reader)
             raise Failure(f"Cannot start the code index: {error.strerror}.") from None
-        finally:
-            os.close(given)
-            os.close(output)
-        self._pipe = LinePipe(self._reader, writer)
-        self._lines = self._pipe.lines()
+        self._lines = self._process.pipe.lines()
 
     async def reply_to(self, request: Json, on_progress: Callable[[str], None]) -> Json:
-        self._pipe.send(dumps(request) + b"\n")
+        self._process.pipe.send(dumps(request) + b"\n")
         while True:
             with anyio.move_on_after(_SILENT_SECONDS) as waiting:
                 line = await anext(self._lines, None)
@@ -132,9 +124,8 @@ class _Service:
     def _release(self) -> None:
         if self._open:
             self._open = False
-            self._pipe.close_output()
+            self._process.close_pipe()
             self._process.close()
-            os.close(self._reader)
 
     def _note(self, data: bytes) -> None:
         self._complaint = (self._complaint + data)[-_MAX_COMPLAINT:]
