@@ -80,6 +80,19 @@ def note_title(log: FactLog, title: str) -> None:
     (log.folder / _TITLE).write_text(title, "utf-8")
 
 
+@contextlib.contextmanager
+def whole_log(target: Path) -> Iterator[FactLog]:
+    """A new log that appears only once it is complete. A failure leaves nothing."""
+    unfinished = target.with_suffix(".part")
+    try:
+        with contextlib.closing(FactLog(unfinished)) as log:
+            yield log
+        unfinished.rename(target)
+    except BaseException:
+        delete(unfinished)
+        raise
+
+
 def delete(path: Path) -> None:
     import shutil
 

@@ -15,19 +15,13 @@ from agent_server.workspace.undo.vault import FILE_NAME
 
 def copy_session(source: Path, target: Path, cwd: Path | None) -> None:
     """The log comes first, so whatever it names is there when the rest is copied."""
-    unfinished = target.with_suffix(".part")
-    try:
-        with contextlib.closing(FactLog(unfinished)) as log:
-            _copy_facts(source, log, cwd)
-            _copy_folder(source.with_suffix(""), log.folder)
-            if (summary := store.summarize(source)) and summary.title:
-                title = f"{summary.title.removesuffix(' (fork)')[:73]} (fork)"
-                log.append(Title(title))
-                store.note_title(log, title)
-        unfinished.rename(target)
-    except BaseException:
-        store.delete(unfinished)
-        raise
+    with store.whole_log(target) as log:
+        _copy_facts(source, log, cwd)
+        _copy_folder(source.with_suffix(""), log.folder)
+        if (summary := store.summarize(source)) and summary.title:
+            title = f"{summary.title.removesuffix(' (fork)')[:73]} (fork)"
+            log.append(Title(title))
+            store.note_title(log, title)
 
 
 def _copy_facts(source: Path, log: FactLog, cwd: Path | None) -> None:

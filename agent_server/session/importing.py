@@ -1,6 +1,5 @@
 """Turn one of A3S Code's own `.a3s/effect-log` files into a session's facts."""
 
-import contextlib
 import hashlib
 import json
 from collections.abc import Iterator
@@ -10,7 +9,6 @@ from typing import Any
 from a3s_acp.codec import Json, dumps, loads
 from agent_server.errors import BadInput
 from agent_server.facts import store
-from agent_server.facts.log import FactLog
 from agent_server.facts.state import EFFECTS_UNKNOWN, NEVER_RAN
 from agent_server.facts.types import (
     Call,
@@ -49,15 +47,9 @@ def read_effect_log(source: Path, cwd: Path) -> tuple[str, bytes]:
 
 
 def write_session(data: bytes, opening: list[Fact], target: Path) -> None:
-    unfinished = target.with_suffix(".part")
-    try:
-        with contextlib.closing(FactLog(unfinished)) as log:
-            for fact in [*opening, *_Translation().facts(data)]:
-                log.append(fact)
-        unfinished.rename(target)
-    except BaseException:
-        store.delete(unfinished)
-        raise
+    with store.whole_log(target) as log:
+        for fact in [*opening, *_Translation().facts(data)]:
+            log.append(fact)
 
 
 def _cause(error: Exception) -> str:
