@@ -91,7 +91,7 @@ async def run(ctx: CommandContext, tool: str, arguments: str = "{}") -> views.Do
             session.record(Reminder(f"{what}. Its output, as data:\n{result.output[:_TOLD]}"))
         return result
 
-    result = await (invoke() if ctx.is_in_line else session.line.run(invoke))
+    result = await session.line.run(invoke)
     if result is None or result.status != "ok":
         raise Failure(result.output if result else "It was interrupted.")
     return views.text(result.output or "It ran, with no output.")

@@ -38,7 +38,6 @@ PROMPTS, GATEWAY = "Prompts", "Tools"  # the headings of commands that come and 
 class CommandContext(NamedTuple):
     host: Host
     open_session: Session | None
-    is_in_line: bool = False  # it came as a prompt, so nothing else runs in the session
 
     @property
     def session(self) -> Session:

@@ -68,7 +68,7 @@ async def _run_command(
         on_taken(message.id)
     end = TurnEnd("cancelled")
     try:
-        view = await run_command(CommandContext(host, link.session, is_in_line=True), words)
+        view = await run_command(CommandContext(host, link.session), words)
         link.notify(Delta(new_id(), "text", to_markdown(view)))
         end = TurnEnd("done")
         return view
