@@ -42,6 +42,13 @@ def call_of(tool: str, arguments: Json) -> Call:
     return {"id": new_id(), "wire_id": "", "name": tool, "arguments": dumps(arguments).decode()}
 
 
+def without_middle(text: str, size: int) -> str:
+    """Its start and its end, `size` characters in all, and a note of what is between them."""
+    if (excess := len(text) - size) <= 0:
+        return text
+    return f"{text[: size // 2]}\n[{excess:,} characters left out]\n{text[-size // 2 :]}"
+
+
 async def precheck(session: Session, tool: str, arguments: Json) -> str:
     """What the gate would say to a call, in words. Nothing runs."""
     verdict = await Invocation(session, call_of(tool, arguments)).verdict()
@@ -287,11 +294,8 @@ class Invocation:
         return result
 
     def _finish(self, status: Status, result: Result) -> CallResult:
-        output = mask(valid_unicode("\n".join([result.output, *self._notes])))
-        if len(output) > MAX_OUTPUT:
-            half = MAX_OUTPUT // 2
-            gap = f"\n[{len(output) - 2 * half:,} characters left out]\n"
-            output = output[:half] + gap + output[-half:]
+        whole = mask(valid_unicode("\n".join([result.output, *self._notes])))
+        output = without_middle(whole, MAX_OUTPUT)
         images, code = [*result.images], result.exit_code
         self.seen, seen = result.seen, {} if self._aside else result.seen
         fact = CallResult(

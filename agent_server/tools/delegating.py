@@ -13,7 +13,7 @@ from agent_server.policy.effects import Effects
 from agent_server.policy.gate import HARMLESS, Verdict
 from agent_server.session.approvals import authorize
 from agent_server.session.tool import Result, ToolContext, in_order, tool
-from agent_server.session.tool_path import MAX_OUTPUT
+from agent_server.session.tool_path import MAX_OUTPUT, without_middle
 
 _MAX_TASKS = 32
 
@@ -100,7 +100,4 @@ async def parallel_task(
 
 def cut_to_share(text: str, among: int) -> str:
     """So that a long report crowds out no other."""
-    size = MAX_OUTPUT * 9 // 10 // among
-    if (excess := len(text) - size) <= 0:
-        return text
-    return f"{text[: size // 2]}\n[{excess:,} characters left out]\n{text[-size // 2 :]}"
+    return without_middle(text, MAX_OUTPUT * 9 // 10 // among)
