@@ -59,7 +59,8 @@ class Folder:
         """Those that the model has yet to see, which cannot be folded. False if they fit."""
         session, past = self._session, await self._past()
         new = {fact.id: fact for fact in _last_results(past.facts)}
-        texts = {key: past.retracted.get(key, fact.output) for key, fact in new.items()}
+        retracted = past.retracted
+        texts = {key: retracted.get(key, fact.output) for key, fact in new.items()}
         share = fair_share([*map(size_of_text, texts.values())], int(self._room * _NEW_RESULTS))
         share = max(share, 400)
         if not (large := [key for key, text in texts.items() if size_of_text(text) > share]):
